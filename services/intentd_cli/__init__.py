@@ -1,0 +1,1 @@
+"""The `intentd` command, the local stack and the demo."""

@@ -1,0 +1,1 @@
+"""Merges conditions and Job verdicts into one outcome per operation."""

@@ -1,0 +1,1 @@
+"""Resets or reflashes faulty GPUs: one approval, one attempt."""

@@ -1,0 +1,1 @@
+"""The library that the services share: events, the runtime, its adapters and the client."""
