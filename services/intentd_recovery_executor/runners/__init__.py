@@ -1,0 +1,1 @@
+"""What holds nodes and runs Jobs: one protocol, and its implementations."""
