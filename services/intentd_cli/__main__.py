@@ -1,0 +1,3 @@
+from intentd_cli.main import main
+
+main()

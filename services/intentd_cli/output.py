@@ -1,0 +1,93 @@
+"""Everything the commands print.
+
+Text from events is other people's input, so none of it is read as markup or reaches the terminal as
+a control character.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+Cell = str | int | Text | None
+
+# Controls other than line feed and tab, the marks that reorder text, and lone surrogates.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str, style: str = "") -> Text:
+    """`text` as it stands, with control characters spelled out."""
+    return Text(_UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text), style)
+
+
+def console(*, stderr: bool = False) -> Console:
+    terminal = Console(stderr=stderr)
+    # In a pipe there is no width to fit, and a wrapped row would defeat grep.
+    return terminal if terminal.is_terminal else Console(stderr=stderr, width=10_000)
+
+
+def say(*parts: Cell, style: str = "", stderr: bool = False) -> None:
+    line = Text(" ", style).join(_text(part) for part in parts if part)
+    console(stderr=stderr).print(line, soft_wrap=True)
+
+
+def print_json(data: object) -> None:
+    """One line for one value, so that a stream of them is JSON Lines."""
+    print(json.dumps(data), flush=True)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Cell]], *, empty: str = "None.") -> None:
+    table = Table(box=None, pad_edge=False)
+    for column in columns:
+        table.add_column(column.upper(), overflow="fold")
+    for row in rows:
+        table.add_row(*map(_text, row))
+    if table.row_count:
+        _print_trimmed(table)
+    else:
+        say(empty, stderr=True)
+
+
+def print_fields(fields: Mapping[str, Cell]) -> None:
+    """One thing, a field a line. Empty fields are left out."""
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in fields.items():
+        if value:
+            table.add_row(plain(name), _text(value))
+    _print_trimmed(table)
+
+
+def age(since: datetime) -> str:
+    seconds = max(0, int((datetime.now(UTC) - since).total_seconds()))
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size}{unit}"
+    return f"{seconds}s"
+
+
+def moment(time: datetime | None) -> str | None:
+    return time.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%SZ") if time else None
+
+
+def _text(cell: Cell) -> Text:
+    return cell if isinstance(cell, Text) else plain("" if cell is None else str(cell))
+
+
+def _print_trimmed(table: Table) -> None:
+    out = console()
+    if out.is_terminal:
+        out.print(table)
+        return
+    with out.capture() as captured:
+        out.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
