@@ -11,6 +11,7 @@ from intentd_cli.local.programs import WITHOUT_PROGRAMS, find_or_install, versio
 
 KAFKA_VERSION = "4.4.0"
 
+_COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.7.0:copy-dependencies"
 _POM = f"""\
 <project>
   <modelVersion>4.0.0</modelVersion>
@@ -44,17 +45,18 @@ def _fetch(folder: Path) -> None:
     progress(f"Fetching Apache Kafka {KAFKA_VERSION} with Maven into {folder} (first time only) ...")
     (folder / "pom.xml").write_text(_POM)
     fetch = subprocess.run(
-        [maven, "--batch-mode", "--quiet", "dependency:copy-dependencies", "-DoutputDirectory=libs"],
+        [maven, "--batch-mode", "--quiet", _COPY_JARS, "-DoutputDirectory=libs"],
         cwd=folder,
         env=os.environ | {"JAVA_HOME": java_home},
         capture_output=True,
         text=True,
     )
     if fetch.returncode != 0:
-        cause = "\n".join((fetch.stdout + fetch.stderr).splitlines()[:5])
+        cause = "\n".join((fetch.stdout + fetch.stderr).splitlines()[:2])
         raise LocalStackError(
             f"Maven can't fetch Kafka {KAFKA_VERSION}:\n{cause}\n"
-            f"Check the network and the mirrors in ~/.m2/settings.xml. {WITHOUT_PROGRAMS}"
+            "Check the network and the mirrors in ~/.m2/settings.xml. Behind a proxy with its own CA, "
+            f"set MAVEN_OPTS=-Djavax.net.ssl.trustStore=FILE. {WITHOUT_PROGRAMS}"
         )
 
 
