@@ -1,0 +1,109 @@
+"""The shortest run of allowed upgrades that ends at a version which was refused."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from intentd_version_resolver.rules.compatibility import BRIDGES, may_run_under
+from intentd_version_resolver.rules.model import Accepted, Graphs, NodePool, Resource
+from intentd_version_resolver.rules.node_pool import MAX_MINORS_UP, above_ceiling
+from intentd_version_resolver.rules.request import judge
+from intentd_version_resolver.versions import Line, Version, line_of
+
+# Real graphs need a few hundred. A pathological one must not hold up the requests behind this one.
+MAX_HOPS_TRIED = 10_000
+
+Versions = tuple[Version, ...]
+
+
+class Route(NamedTuple):
+    stops: Versions = ()
+    # Where the control plane must be before a pool can follow: one version for the whole route, or
+    # several stops, each of which it must reach just before the pool does.
+    control_plane_first: Versions = ()
+
+
+def find_route(target: Version | Line, resource: Resource, graphs: Graphs) -> Route:
+    if isinstance(resource, NodePool) and isinstance(target, Version) and above_ceiling(target, resource):
+        return _behind_control_plane(target, resource, graphs)
+    stops = _search(target, resource, graphs, lambda _: resource)
+    if len(stops) < 2:
+        return Route()
+    if isinstance(target, Line):
+        # End where asking for the line would, provided that the same hop can be asked for exactly.
+        last_start = replace(resource, actives=stops[-2:-1])
+        selected = judge(target, last_start, graphs)
+        if isinstance(selected, Accepted) and isinstance(
+            judge(selected.version, last_start, graphs), Accepted
+        ):
+            stops = (*stops[:-1], selected.version)
+    return Route(stops)
+
+
+def _behind_control_plane(target: Version, pool: NodePool, graphs: Graphs) -> Route:
+    def raised_for(stop: Version) -> NodePool:
+        return replace(pool, control_plane=(max(stop, *pool.control_plane),))
+
+    raised = raised_for(target)
+    if all(may_run_under(active.line, raised.control_plane[0].line) for active in pool.actives):
+        stops = _search(target, pool, graphs, lambda _: raised)
+        return Route(stops, raised.control_plane if stops else ())
+    # This pool would itself bar the control plane from going all the way, so they take turns.
+    stops = _search(
+        target, pool, graphs, lambda stop: raised_for(stop) if above_ceiling(stop, pool) else pool
+    )
+    moves = (raised_for(stop).control_plane[0] for stop in stops if above_ceiling(stop, pool))
+    return Route(stops, tuple(dict.fromkeys(moves)))
+
+
+def _search(
+    target: Version | Line, resource: Resource, graphs: Graphs, setting_for: Callable[[Version], Resource]
+) -> Versions:
+    """Breadth first and newest first, so the first route found is the shortest with the newest stops.
+
+    `setting_for(stop)` is the resource, but for its actives, as the hop to `stop` will find it.
+    """
+    ends = _releases(line_of(target), resource, graphs)
+    if isinstance(target, Version):
+        ends = (target,) if target in ends else ()
+    if not ends:
+        return ()
+    hops_left = MAX_HOPS_TRIED
+
+    def allowed(route: Versions, stop: Version) -> bool:
+        nonlocal hops_left
+        hops_left -= 1
+        start = replace(setting_for(stop), actives=route[-1:] or resource.actives)
+        return hops_left > 0 and isinstance(judge(stop, start, graphs), Accepted)
+
+    def routes() -> Iterator[Versions]:
+        yield ()
+        queue: deque[Versions] = deque([()])
+        seen: set[Version] = set()
+        while queue and resource.actives and hops_left > 0:
+            route = queue.popleft()
+            for stop in _stops_between(
+                route[-1] if route else min(resource.actives), ends[0], resource, graphs
+            ):
+                if stop not in seen and allowed(route, stop):
+                    seen.add(stop)
+                    queue.append((*route, stop))
+                    yield queue[-1]
+
+    return next(((*route, end) for route in routes() for end in ends if allowed(route, end)), ())
+
+
+def _stops_between(start: Version, end: Version, resource: Resource, graphs: Graphs) -> Iterator[Version]:
+    """Newest first, from the lines that one hop might reach."""
+    max_minors = MAX_MINORS_UP[resource.terms.rules] if isinstance(resource, NodePool) else 1
+    lines = {start.line.shifted(minors) for minors in range(max_minors + 1)}
+    lines.add(BRIDGES.get(start.line, start.line))
+    for line in sorted(lines, reverse=True):
+        if line <= end.line:
+            yield from (stop for stop in _releases(line, resource, graphs) if start < stop < end)
+
+
+def _releases(line: Line, resource: Resource, graphs: Graphs) -> Versions:
+    graph = graphs(resource.terms.channel(line))
+    return graph.releases(line) if graph else ()

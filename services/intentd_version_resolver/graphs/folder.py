@@ -1,0 +1,37 @@
+"""Graphs from a folder of `<channel>.json` files, for sites with no graph service."""
+
+import asyncio
+import errno
+from pathlib import Path
+
+from intentd_version_resolver.graphs.graph import MAX_GRAPH_BYTES, GraphUnavailable, check_size
+from intentd_version_resolver.graphs.source import EMPTY_CHANNEL
+
+
+class FolderGraphSource:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    async def fetch(self, channel: str) -> bytes:
+        return await asyncio.to_thread(self._read, f"{channel}.json")
+
+    async def close(self) -> None:
+        """Nothing stays open between fetches."""
+
+    def _read(self, name: str) -> bytes:
+        path = self._folder / name
+        try:
+            # An unmounted volume is an outage, where a missing file is an unknown channel.
+            if not self._folder.is_dir():
+                raise GraphUnavailable(f"the graph folder {self._folder} does not exist")
+            # The requester chooses the channel group, which must not lead out of the folder.
+            if path.name != name or "\0" in name:
+                return EMPTY_CHANNEL
+            with path.open("rb") as file:
+                body = file.read(MAX_GRAPH_BYTES + 1)
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENAMETOOLONG):
+                return EMPTY_CHANNEL
+            raise GraphUnavailable(f"cannot read {path}: {error.strerror}") from error
+        check_size(len(body))
+        return body
