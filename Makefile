@@ -22,6 +22,9 @@ demo: $(INSTALLED) ## Show both stories on a real Kafka and Redis
 test: lint ## Run every check that CI runs
 	$(PYTEST)
 
+test-kubernetes: $(INSTALLED) ## Run GPU recovery against a real Kubernetes API server
+	$(PYTEST) tests/kubernetes
+
 lint: $(INSTALLED) ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -1,0 +1,82 @@
+"""The shape that all three services share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Protocol
+
+from intentd.deciding.tables import Call, M, Table
+from intentd.deciding.transaction import Transaction
+from intentd.events import Event, Observation, Topic
+from intentd.metrics import Metric
+
+
+class Companion(Protocol):
+    """What background work can do on behalf of one shard. Its calls may raise Unavailable."""
+
+    def owns(self, cluster: str) -> bool: ...
+
+    async def send(self, observations: Iterable[Observation]) -> None: ...
+
+    async def get(self, table: Table[M], key: str) -> M | None:
+        """The committed entity."""
+
+    async def list(self, table: Table[M], key_prefix: str = "") -> dict[str, M]:
+        """The service's committed entities, by key. It scans the store, so use it rarely."""
+
+
+class Service(ABC):
+    """One instance serves all of a process's shards. The `on_` handlers are deterministic and do no I/O.
+
+    A round runs them in this order: facts, requests, results of calls, deadlines, starts.
+    """
+
+    name: ClassVar[str]
+    facts: ClassVar[tuple[Topic, ...]]
+    requests: ClassVar[tuple[Topic, ...]]
+    """Each record on these is judged only after all the facts that Kafka had before it."""
+    dead_letters_left_to_others: ClassVar[tuple[Topic, ...]] = ()
+    call_types: ClassVar[tuple[type[Call], ...]] = ()
+    ages: ClassVar[Mapping[Metric, str]] = {}
+    """Gauges that show the age of an index's first member."""
+    holds_deadlines_after_outage: ClassVar[bool] = False
+
+    def keys_for(self, event: Event[Any]) -> Iterable[str]:
+        """The `Table.key`s that handling this will probably read. A batch's are loaded in one call."""
+        return ()
+
+    def keys_for_deadline(self, key: str) -> Iterable[str]:
+        """Likewise for a deadline or a start."""
+        return ()
+
+    @abstractmethod
+    def on_event(self, tx: Transaction, event: Event[Any]) -> None:
+        """On an intent topic the data may be InvalidIntent. Raise Refused to make a dead letter."""
+
+    @abstractmethod
+    def on_deadline(self, tx: Transaction, key: str) -> None: ...
+
+    @abstractmethod
+    def on_bug(self, tx: Transaction, event: Event[Any]) -> None:
+        """`on_event` raised, and the record is a dead letter. End its intent, if any, with InternalError."""
+
+    def on_start(self, tx: Transaction, key: str) -> None:
+        raise NotImplementedError
+
+    def on_result(self, tx: Transaction, key: str, call: Any, result: Any) -> None:
+        raise NotImplementedError
+
+    def on_state_lost(self, tx: Transaction) -> None:  # noqa: B027
+        """Runs once on each shard, before anything else, after an operator has accepted a loss."""
+
+    async def perform(self, call: Any) -> Any:
+        """Makes an outside call. It may take long, and may be cancelled at any point.
+
+        Return expected failures as results. An exception counts as a bug, and the call is made again.
+        """
+        raise NotImplementedError
+
+    async def background(self, shard: Companion) -> None:  # noqa: B027
+        """Runs while this replica owns the shard, and again with back-off if it raises."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Frees clients when the process stops."""

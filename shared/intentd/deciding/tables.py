@@ -1,0 +1,51 @@
+"""The things that a service stores."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from intentd.events import Model
+
+M = TypeVar("M", bound=Model)
+
+# The runtime's own indexes. A service's indexes may have any other name.
+DEADLINES = "deadlines"
+STARTS = "starts"
+OWED_CALLS = "calls"
+
+
+@dataclass(frozen=True)
+class Table(Generic[M]):
+    """Entities of one kind. Start each key with the cluster's name and a slash, so they can be listed."""
+
+    name: str
+    model: type[M]
+
+    def key(self, key: str) -> str:
+        return f"{self.name}:{key}"
+
+    def parse(self, stored: bytes) -> M:
+        entity: M = self.model.__pydantic_validator__.validate_json(stored)
+        return entity
+
+
+class Call(Model):
+    """A request to the outside world. It is stored until its result is handled, so it must be safe to repeat.
+
+    The class's name is stored with it.
+    """
+
+    not_before: datetime | None = None
+
+    @property
+    def irreversible(self) -> bool:
+        """If so, Kafka first records the batch that asked for it, so losing that batch can't go unnoticed."""
+        return False
+
+
+class StoredCall(Model):
+    kind: str
+    request: str
+
+
+CALLS = Table("call", StoredCall)

@@ -1,0 +1,109 @@
+"""The part of a shard's state that is in memory, with the changes not yet committed."""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterable, Mapping, Sequence
+
+from intentd.store import Write
+
+INDEX_PAGE = 512
+_MOST_INDEXES = 2048
+_ENTRY_OVERHEAD_BYTES = 200
+
+
+class NotLoaded(BaseException):
+    """A step needs state that is not in memory. The runtime loads it and runs the step again.
+
+    It is no Exception, so that a handler's `except Exception` can't swallow it.
+    """
+
+    def __init__(self, keys: Sequence[str] = (), index: str | None = None, count: int = 0) -> None:
+        self.keys = keys
+        self.index = index
+        self.count = count
+
+
+class IndexHead:
+    """The first members of a sorted index, with none missing in between."""
+
+    def __init__(self, entries: list[tuple[int, str]], complete: bool) -> None:
+        self.entries = entries
+        self.complete = complete
+        self._scores = {member: score for score, member in entries}
+
+    def apply(self, member: str, score: int | None) -> None:
+        if (old := self._scores.pop(member, None)) is not None:
+            del self.entries[bisect_left(self.entries, (old, member))]
+        if score is not None and (self.complete or (self.entries and (score, member) < self.entries[-1])):
+            insort(self.entries, (score, member))
+            self._scores[member] = score
+
+    def trim(self) -> None:
+        if len(self.entries) > 2 * INDEX_PAGE:
+            for _, member in self.entries[INDEX_PAGE:]:
+                del self._scores[member]
+            del self.entries[INDEX_PAGE:]
+            self.complete = False
+
+
+class WorkingSet:
+    """Values are kept in two generations. Dropping the older one bounds both memory and staleness.
+
+    Nothing is dropped between commits, so a step that is run again finds what was loaded for it.
+    """
+
+    def __init__(self, budget_bytes: int) -> None:
+        self._budget_bytes = budget_bytes
+        self._young: dict[str, bytes | None] = {}
+        self._old: dict[str, bytes | None] = {}
+        self._young_bytes = 0
+        self._indexes: dict[str, IndexHead] = {}
+        self.writes: dict[str, Write] = {}
+        self.scores: dict[str, dict[str, int | None]] = {}
+
+    def get(self, key: str) -> bytes | None:
+        if key in self._young:
+            return self._young[key]
+        if key in self._old:
+            return self._old[key]
+        raise NotLoaded([key])
+
+    def absent(self, keys: Iterable[str]) -> list[str]:
+        return [key for key in dict.fromkeys(keys) if key not in self._young and key not in self._old]
+
+    def lowest(self, index: str, count: int) -> list[tuple[int, str]]:
+        head = self._indexes.get(index)
+        if head is None or (len(head.entries) < count and not head.complete):
+            raise NotLoaded(index=index, count=count)
+        return head.entries[:count]
+
+    def remember(self, key: str, value: bytes | None) -> None:
+        self._young[key] = value
+        self._young_bytes += _ENTRY_OVERHEAD_BYTES + len(value or b"")
+
+    def remember_index(self, index: str, entries: list[tuple[int, str]], complete: bool) -> None:
+        head = self._indexes[index] = IndexHead(entries, complete)
+        for member, score in self.scores.get(index, {}).items():
+            head.apply(member, score)
+
+    def apply(self, writes: Mapping[str, Write], scores: Mapping[str, Mapping[str, int | None]]) -> None:
+        self.writes.update(writes)
+        for key, write in writes.items():
+            self.remember(key, write.value)
+        for index, members in scores.items():
+            self.scores.setdefault(index, {}).update(members)
+            if head := self._indexes.get(index):
+                for member, score in members.items():
+                    head.apply(member, score)
+
+    def committed(self) -> None:
+        self.writes, self.scores = {}, {}
+        if self._young_bytes > self._budget_bytes // 2:
+            self.age()
+        if sum(1 + len(head.entries) // 8 for head in self._indexes.values()) > _MOST_INDEXES:
+            self._indexes.clear()
+        for head in self._indexes.values():
+            head.trim()
+
+    def age(self) -> None:
+        """Only with nothing uncommitted."""
+        self._old, self._young, self._young_bytes = self._young, {}, 0

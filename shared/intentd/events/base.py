@@ -1,0 +1,93 @@
+"""What all event data has in common."""
+
+from enum import StrEnum
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from intentd.events.fields import Labels, Name, Text
+
+TYPE_PREFIX = "intentd.v1."
+
+
+class Topic(StrEnum):
+    """A topic's name, less the installation's prefix."""
+
+    INTENTS = "intents"
+    OBSERVATIONS = "observations"
+    RECOVERY_INTENTS = "recovery-intents"
+    OPERATIONS = "operations"
+    OUTCOMES = "outcomes"
+    ROLLOUTS = "rollouts"
+    CONDITIONS = "conditions"
+    JOB_VERDICTS = "job-verdicts"
+    DEAD_LETTERS = "dead-letters"
+
+
+INTENT_TOPICS = frozenset({Topic.INTENTS, Topic.RECOVERY_INTENTS})
+USER_TOPICS = INTENT_TOPICS | {Topic.OBSERVATIONS}
+
+
+class Model(BaseModel):
+    """snake_case in Python, camelCase in JSON.
+
+    None is left out of JSON, so a field that may be None must default to None.
+    """
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True
+    )
+
+    def to_json(self) -> bytes:
+        return self.__pydantic_serializer__.to_json(self, exclude_none=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+class Lenient(Model):
+    """Written by users: spaces round a value don't count, and `null` means absent."""
+
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, given: Any) -> Any:
+        if isinstance(given, dict) and None in given.values():
+            return {name: value for name, value in given.items() if value is not None}
+        return given
+
+
+class Strict(Lenient):
+    """Refuses unknown fields, since a typo must not widen a request."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Data(Model):
+    """An event's `data`. The class's name is the event's type."""
+
+    topic: ClassVar[Topic]
+
+
+class Intent(Data, Strict):
+    cluster: Name
+    actor: Text | None = Field(None, description="Who asks. A claim: Kafka's ACLs decide who may make it.")
+    comment: str | None = None
+    labels: Labels | None = None
+
+
+class Observation(Data, Lenient):
+    topic = Topic.OBSERVATIONS
+
+    cluster: Name
+
+
+class Output(Data):
+    cluster: str
+    revision: int = Field(0, description="Rises for the event's subject and never restarts. Below 2^53.")
+
+    @property
+    def subject(self) -> str:
+        raise NotImplementedError

@@ -1,0 +1,89 @@
+"""An event with its CloudEvents attributes, and how one is written."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from pydantic_core import to_json
+
+from intentd.events.base import TYPE_PREFIX, Data, Model, Topic
+from intentd.events.operations import ErrorCode, ErrorDetail, OperationError
+
+HEADERS = (("content-type", b"application/cloudevents+json"),)
+
+
+class InvalidIntent(Model):
+    """Stands in for the data of an intent whose id and cluster are readable, so it is owed an outcome."""
+
+    cluster: str
+    kind: str
+    problems: list[ErrorDetail]
+    original: str
+    actor: str | None = None
+    comment: str | None = None
+    labels: dict[str, str] | None = None
+
+    @property
+    def error(self) -> OperationError:
+        message = "; ".join(problem.message for problem in self.problems)
+        return OperationError.of(ErrorCode.INVALID_REQUEST_CONTENT, message, *self.problems)
+
+
+D_co = TypeVar("D_co", bound=Data | InvalidIntent, covariant=True)
+
+
+@dataclass(slots=True)
+class Event(Generic[D_co]):
+    id: str
+    topic: Topic
+    data: D_co
+    cluster: str
+    time: datetime
+    """What the sender says, or else `logged_at`."""
+    logged_at: datetime
+    """When Kafka took the record, by the brokers' clock."""
+    traceparent: str | None = None
+
+    def fingerprint(self) -> str:
+        """Equal for a retry, however it is spelled. Defaults are left out, so new fields don't alter it."""
+        if isinstance(self.data, InvalidIntent):
+            content = self.data.kind + self.data.original
+        else:
+            content = type(self.data).__name__ + self.data.model_dump_json(exclude_defaults=True)
+        return hashlib.blake2b(content.encode(), digest_size=12).hexdigest()
+
+
+def encode_envelope(
+    kind: type[Data],
+    data_json: bytes,
+    *,
+    id: str,
+    source: str,
+    subject: str | None = None,
+    time: datetime | None = None,
+    traceparent: str | None = None,
+) -> bytes:
+    """A structured CloudEvent round data that is already JSON."""
+    attributes: dict[str, object] = {
+        "specversion": "1.0",
+        "id": id,
+        "source": source,
+        "type": TYPE_PREFIX + kind.__name__,
+        "datacontenttype": "application/json",
+    }
+    if subject:
+        attributes["subject"] = subject
+    if time:
+        attributes["time"] = time
+    if traceparent:
+        attributes["traceparent"] = traceparent
+    return b'%b,"data":%b}' % (to_json(attributes)[:-1], data_json)
+
+
+def encode(
+    data: Data, *, id: str, source: str, time: datetime | None = None, traceparent: str | None = None
+) -> bytes:
+    return encode_envelope(
+        type(data), data.to_json(), id=id, source=source, time=time, traceparent=traceparent
+    )

@@ -1,0 +1,99 @@
+"""The kinds of value that users send, each reduced to one spelling."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import semver
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+
+MAX_NAME_LENGTH = 253
+MAX_SECONDS = 366 * 24 * 3600
+
+# What each pattern means, for error messages.
+PATTERN_MEANINGS: dict[str, str] = {}
+
+
+def _matching(pattern: str, meaning: str, max_length: int = MAX_NAME_LENGTH) -> StringConstraints:
+    PATTERN_MEANINGS[pattern] = meaning
+    return StringConstraints(pattern=pattern, max_length=max_length, strip_whitespace=True)
+
+
+def _spelled(normalise: Callable[[str], str]) -> BeforeValidator:
+    return BeforeValidator(lambda value: normalise(value.strip()) if isinstance(value, str) else value)
+
+
+AnyCase = _spelled(str.lower)
+
+
+def _without_v(value: Any) -> Any:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        raise ValueError('must be a string such as "4.20": as a number, 4.20 cannot be told from 4.2')
+    return re.sub(r"^[vV](?=\d)", "", value.strip()) if isinstance(value, str) else value
+
+
+def _release(version: str) -> str:
+    if not semver.Version.is_valid(version):
+        raise ValueError("must be a version such as 4.20.15")
+    return version
+
+
+def _pci_address(text: str) -> str:
+    # lspci leaves the domain out, and nvidia-smi pads it to eight digits.
+    match = re.fullmatch(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])", text.lower())
+    return f"{int(match[1] or '0', 16):04x}:{match[2]}" if match else text
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a whole number")
+    return value
+
+
+def _utc(value: Any) -> datetime:
+    try:
+        time = value if isinstance(value, datetime) else datetime.fromisoformat(value.strip().upper())
+    except (AttributeError, TypeError, ValueError):
+        raise ValueError("must be a time such as 2026-05-27T11:03:16Z") from None
+    if time.tzinfo is None:
+        raise ValueError("needs a time zone: add Z or an offset such as +02:00")
+    if not 1970 <= time.year < 3000:
+        raise ValueError("must lie in the years 1970 to 2999")
+    return time.astimezone(UTC)
+
+
+Text = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_LENGTH)]
+Name = Annotated[str, _matching(r"^[^/\s\x00-\x1f\x7f-\x9f]+$", "a name with no space or slash")]
+IntentId = Annotated[str, _matching(r"^[A-Za-z0-9._:-]+$", "made of letters, digits and ._:-", 128)]
+Labels = Annotated[dict[Text, str], AfterValidator(lambda labels: dict(sorted(labels.items())))]
+Time = Annotated[datetime, BeforeValidator(_utc)]
+Seconds = Annotated[int, Field(ge=0, le=MAX_SECONDS), BeforeValidator(_not_a_flag)]
+PositiveSeconds = Annotated[int, Field(ge=1, le=MAX_SECONDS), BeforeValidator(_not_a_flag)]
+Ordinal = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_not_a_flag)]
+Keyword = Annotated[str, _matching(r"^[a-z0-9][a-z0-9_-]*$", "a word of letters, digits, _ and -"), AnyCase]
+
+# Whether a requested version parses is the resolver's to say, in its turn among the rules.
+RequestedVersion = Annotated[Text, BeforeValidator(_without_v)]
+ActiveVersion = Annotated[RequestedVersion, AfterValidator(_release)]
+
+# These end up in a privileged command, so none can pass for an option, a path or shell syntax.
+NodeName = Annotated[
+    str, _matching(r"^[A-Za-z0-9][A-Za-z0-9._-]*$", "a host name: a letter or digit, then also ._-")
+]
+FileName = Annotated[
+    str, _matching(r"^[A-Za-z0-9_][A-Za-z0-9._+-]*$", "a bare file name: a letter, digit or _, then also .+-")
+]
+ImageName = Annotated[
+    str, _matching(r"^[A-Za-z0-9]+(?:[._:/@-]{1,2}[A-Za-z0-9]+)*$", "a container image's name", 512)
+]
+PciAddress = Annotated[
+    str,
+    _matching(r"^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$", "a PCI address such as 0000:02:00.0"),
+    _spelled(_pci_address),
+]
+DeviceId = Annotated[
+    str,
+    _matching(r"^0x[0-9a-f]{4}$", 'a PCI device id such as "0xe20b"'),
+    _spelled(lambda text: "0x" + text.lower().removeprefix("0x")),
+]

@@ -1,0 +1,81 @@
+"""Facts about the fleet, reported by whatever watches it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from intentd.events.base import Observation
+from intentd.events.fields import (
+    ActiveVersion,
+    AnyCase,
+    DeviceId,
+    IntentId,
+    Keyword,
+    Labels,
+    Name,
+    NodeName,
+    PciAddress,
+)
+
+Rules = Literal["strict", "replace"]
+Selection = Literal["gateway", "tip"]
+Health = Literal["healthy", "wedged", "survivability"]
+
+
+class ClusterObserved(Observation):
+    """The versions that a control plane runs."""
+
+    active_versions: list[ActiveVersion]
+
+
+class ClusterPolicyObserved(Observation):
+    """How a cluster's version changes are judged."""
+
+    features: list[Keyword] = Field(default_factory=list)
+    rules: Annotated[Rules, AnyCase] = "strict"
+    selection: Annotated[Selection, AnyCase] = "gateway"
+
+
+class NodePoolObserved(Observation):
+    """The versions that a node pool runs."""
+
+    node_pool: Name
+    active_versions: list[ActiveVersion]
+
+
+class RolloutFailed(Observation):
+    """The rollout system gave up on an operation."""
+
+    operation_id: IntentId
+    message: str
+
+
+class DeviceObserved(Observation):
+    """A GPU's health."""
+
+    node: NodeName
+    pci_address: PciAddress
+    device_id: DeviceId
+    health: Annotated[Health, AnyCase]
+    node_labels: Labels = Field(default_factory=dict)
+    detail: str | None = Field(None, description="A vendor's fault code or text.")
+
+
+class ResourceRemoved(Observation):
+    """A cluster, node pool or node no longer exists."""
+
+    kind: Literal["cluster", "nodePool", "node"]
+    name: Name | None = Field(None, description="Needed unless the kind is cluster.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _kind_in_any_case(cls, given: object) -> object:
+        if isinstance(given, dict) and isinstance(kind := given.get("kind"), str):
+            return {**given, "kind": kind.strip().lower().replace("nodepool", "nodePool")}
+        return given
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        if self.kind != "cluster" and self.name is None:
+            raise ValueError(f"name is needed to remove a {self.kind}")
+        return self

@@ -1,0 +1,117 @@
+"""Every metric, in one place. Each also has the label `service`, and no label holds an id.
+
+Counters and histograms count what this process committed. Gauges of stored things cover the shards that
+this process owns, so summing them over replicas is right after any restart or rebalance.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, get_args
+
+from intentd.events import DeadLetterReason, ErrorCode, IncidentState, Verdict
+
+RESOLVER, TRACKER, EXECUTOR = SERVICES = ("version-resolver", "operation-tracker", "recovery-executor")
+
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 900, 3600, 21600)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    name: str
+    kind: Literal["counter", "gauge", "histogram"]
+    help: str
+    service: str | None = None
+    """The one service that has it, if not all do."""
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Each label's known values. Those series start at 0, so that `increase` sees their first event."""
+    buckets: Sequence[float] = _SECONDS
+
+
+class Meter(Protocol):
+    def record(self, metric: Metric, value: float, *labels: str) -> None:
+        """Adds to a counter, sets a gauge, or puts an observation in a histogram."""
+
+
+_VERSION_KINDS = ("SetNodePoolVersion", "SetControlPlaneVersion")
+_KINDS = (*_VERSION_KINDS, "RecoveryAttempt")
+_CAUSES = (
+    *("channel-not-allowed", "invalid-version", "downgrade", "exceeds-control-plane", "skew"),
+    *("major-change", "skips-minor", "not-found", "no-path", "no-release"),
+)
+_OPEN_STATES = tuple(s for s in IncidentState if s not in (IncidentState.SUCCEEDED, IncidentState.CLEARED))
+
+# operation-tracker
+OUTCOMES = Metric(
+    "intentd_outcomes_total",
+    "counter",
+    "Operations ended. `code` is Succeeded or the error's code.",
+    TRACKER,
+    {"kind": _KINDS, "code": ("Succeeded", *ErrorCode)},
+)
+TIME_TO_OUTCOME = Metric(
+    "intentd_time_to_outcome_seconds",
+    "histogram",
+    "From an operation's start to its end.",
+    TRACKER,
+    {"kind": _KINDS, "status": ("Succeeded", "Failed", "Canceled")},
+)
+OPEN_OPERATIONS = Metric(
+    "intentd_open_operations", "gauge", "Operations not yet ended.", TRACKER, {"kind": _KINDS}
+)
+OLDEST_OPERATION = Metric(
+    "intentd_oldest_open_operation_age_seconds", "gauge", "Age of the oldest open operation.", TRACKER
+)
+
+# version-resolver
+REJECTIONS = Metric("intentd_rejections_total", "counter", "Versions refused.", RESOLVER, {"cause": _CAUSES})
+GRAPH_FETCHES = Metric(
+    "intentd_graph_fetches_total",
+    "counter",
+    "Fetches of an update graph.",
+    RESOLVER,
+    {"result": ("ok", "error")},
+)
+
+# recovery-executor
+INCIDENTS = Metric("intentd_incidents", "gauge", "Open incidents.", EXECUTOR, {"state": _OPEN_STATES})
+ATTEMPTS = Metric(
+    "intentd_recovery_attempts_total", "counter", "Attempts begun.", EXECUTOR, {"type": ("reset", "reflash")}
+)
+VERDICTS = Metric(
+    "intentd_job_verdicts_total", "counter", "Job verdicts.", EXECUTOR, {"verdict": get_args(Verdict)}
+)
+HELD_NODES = Metric(
+    "intentd_held_nodes",
+    "gauge",
+    "Nodes held: for an open attempt, or after one until its Job has stopped and the hold is undone.",
+    EXECUTOR,
+    {"phase": ("attempt", "after")},
+)
+PAUSED_CLUSTERS = Metric("intentd_paused_clusters", "gauge", "Clusters whose recovery is paused.", EXECUTOR)
+
+# the runtime
+READY = Metric("intentd_ready", "gauge", "1 while Kafka and Redis answer and every owned shard is running.")
+SHARDS = Metric("intentd_shards", "gauge", "Shards that this replica owns.")
+RECORDS = Metric("intentd_records_total", "counter", "Input records processed.")
+CONSUMER_LAG = Metric("intentd_consumer_lag_records", "gauge", "Input records not yet processed.")
+DEADLINE_LATENESS = Metric(
+    "intentd_deadline_lateness_seconds", "histogram", "From a deadline's time to its firing."
+)
+OUTBOX_DEPTH = Metric(
+    "intentd_outbox_records", "gauge", "Records committed to Redis that Kafka has yet to take."
+)
+DEAD_LETTERS = Metric(
+    "intentd_dead_letters_total",
+    "counter",
+    "Records not acted on.",
+    labels={"reason": tuple(DeadLetterReason)},
+)
+REROUTED = Metric(
+    "intentd_rerouted_records_total", "counter", "Records with no key or on the wrong partition."
+)
+BUGS = Metric(
+    "intentd_internal_errors_total", "counter", "Exceptions in deciding code or in an outside call."
+)
+STATE_LOST = Metric("intentd_state_lost", "gauge", "1 once this replica has found that state was lost.")
+
+ALL = tuple(value for value in tuple(globals().values()) if isinstance(value, Metric))

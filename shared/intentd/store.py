@@ -1,0 +1,63 @@
+"""The store: Redis, as little of it as intentd needs. Every call ends in time or raises Unavailable."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+FORMAT = 1
+"""The version of all that is stored. State in a newer one is refused and left untouched."""
+
+
+class ShardId(NamedTuple):
+    service: str
+    number: int
+
+
+class Head(NamedTuple):
+    """A shard's bookkeeping. All is zero or empty for one never used."""
+
+    format: int = 0
+    epoch: int = 0
+    batch: int = 0
+    checkpoint: bytes = b""
+
+
+class Write(NamedTuple):
+    value: bytes | None
+    """None deletes."""
+    expire_after_ms: int = 0
+    """0 keeps it."""
+
+
+@dataclass
+class Changes:
+    checkpoint: bytes
+    values: Mapping[str, Write] = field(default_factory=dict)
+    scores: Mapping[str, Mapping[str, int | None]] = field(default_factory=dict)
+    """By index, then member. None removes the member."""
+
+
+class Store(Protocol):
+    async def acquire(self, shard: ShardId) -> Head:
+        """Raises the epoch, which shuts out every earlier owner, unless the format is newer."""
+
+    async def head(self, shard: ShardId) -> Head: ...
+
+    async def commit(self, shard: ShardId, epoch: int, batch: int, changes: Changes) -> bool:
+        """Applies all or nothing. False if the epoch is not the shard's, or `batch` is not the next.
+
+        Repeating the last commit changes nothing and is True.
+        """
+
+    async def get(self, shard: ShardId, keys: Sequence[str]) -> list[bytes | None]: ...
+
+    async def lowest(self, shard: ShardId, index: str, count: int) -> list[tuple[int, str]]:
+        """An index's first (score, member) pairs, in order."""
+
+    def scan(self, service: str, key_prefix: str) -> AsyncIterator[tuple[str, bytes]]:
+        """(key, value) from all of a service's shards, in no order. Slow, and not a snapshot."""
+
+    async def server_settings(self) -> list[dict[str, str]]:
+        """Each server's memory and durability settings. Empty for one that won't say."""
+
+    async def close(self) -> None: ...
