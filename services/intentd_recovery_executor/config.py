@@ -68,6 +68,8 @@ class _Cluster(_Table):
 class CommandCluster(_Cluster):
     runner: Literal["command"] = "command"
     state_dir: _AbsolutePath
+    command_timeout_seconds: float = Field(20, gt=0, le=3600, strict=True)
+    """For one run of `drain`, `release` or `stopped`."""
 
     @model_validator(mode="after")
     def _can_recover(self) -> Self:

@@ -1,0 +1,89 @@
+"""The command runner's `drain` and `release` commands."""
+
+import asyncio
+
+import pytest
+
+from intentd_recovery_executor.runners.protocol import Drain, DrainState, Hold, RunnerUnreachable
+from tests.unit.runners.host import CLUSTER, PCI_ADDRESS, is_alive
+
+HOLD = Hold(cluster=CLUSTER, node="gpu-1", id=7)
+DRAIN = Drain(hold=HOLD, pci_address=PCI_ADDRESS)
+
+
+async def test_a_drain_is_blocked_by_its_commands_last_line_until_that_exits_0(host):
+    runner = host.runner(
+        drain="test -e empty || (echo checking; echo 2 jobs on {node} {pci_address}; exit 3)"
+    )
+    await runner.hold(HOLD)
+
+    status = await runner.drain(DRAIN)
+    assert status.state == DrainState.BLOCKED
+    assert (
+        status.blocked_by == f"the drain command failed: exited with status 3: 2 jobs on gpu-1 {PCI_ADDRESS}"
+    )
+
+    (host.folder / "empty").touch()
+    assert (await runner.drain(DRAIN)).state == DrainState.EMPTY
+
+
+async def test_a_drain_command_that_hangs_is_killed(host):
+    runner = host.runner(drain="exec sleep 600", command_timeout_seconds=0.1)
+    await runner.hold(HOLD)
+
+    assert (await runner.drain(DRAIN)).blocked_by.endswith("killed at its deadline, after 0.1 s")
+
+
+async def test_a_cancelled_drain_is_dead_before_the_release_runs(host):
+    runner = host.runner(
+        drain="trap 'sleep .3; echo drain >> order; exit' TERM; echo $$ >> pids; sleep 600 & wait",
+        release="echo release >> order",
+    )
+    await runner.hold(HOLD)
+    draining = asyncio.create_task(runner.drain(DRAIN))
+    (command,) = await host.processes(1)
+    draining.cancel()
+
+    await runner.release(HOLD)
+    assert host.lines("order") == ["drain", "release"]
+    assert not is_alive(command)
+
+
+async def test_a_node_is_held_until_the_release_command_succeeds_which_then_runs_no_more(host):
+    runner = host.runner(release="echo {node} >> releases; test -e up || (echo slurmctld is down; exit 1)")
+    await runner.hold(HOLD)
+
+    with pytest.raises(RunnerUnreachable, match=r"release command failed.*slurmctld is down"):
+        await runner.release(HOLD)
+    assert await runner.holds(CLUSTER) == [HOLD]
+
+    (host.folder / "up").touch()
+    await runner.release(HOLD)
+    await runner.release(HOLD)
+    assert await runner.holds(CLUSTER) == []
+    assert host.lines("releases") == ["gpu-1", "gpu-1"]
+
+
+async def test_late_calls_for_an_old_hold_run_no_command(host):
+    runner = host.runner(drain="echo drain >> ran", release="echo release >> ran")
+    await runner.hold(HOLD.model_copy(update={"id": 8}))
+
+    await runner.drain(DRAIN)
+    await runner.release(HOLD)
+    assert host.lines("ran") == []
+
+
+async def test_a_hold_whose_record_was_lost_is_still_released(host):
+    await host.runner(release="echo {node} >> releases").release(HOLD)
+
+    assert host.lines("releases") == ["gpu-1"]
+
+
+async def test_a_node_named_like_an_option_reaches_no_command(host):
+    runner = host.runner(drain="touch ran")
+    hold = HOLD.model_copy(update={"node": "--all"})
+    await runner.hold(hold)
+
+    status = await runner.drain(Drain(hold=hold, pci_address=PCI_ADDRESS))
+    assert "node '--all' can't be passed to a command" in status.blocked_by
+    assert not (host.folder / "ran").exists()
