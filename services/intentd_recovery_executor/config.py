@@ -9,8 +9,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from intentd.errors import Misconfigured
+from intentd.events import REFLASH as REFLASH
+
 ANY_CLUSTER = "*"
-REFLASH = "reflash"
 BUILT_IN_TYPES = frozenset({"slot", "amc", "sbr", REFLASH})
 
 # These commands aren't recoveries, so no plan or approval may name them. Each knows less than a Job does.
@@ -20,7 +22,7 @@ _PLACEHOLDER = re.compile(r"(?<![$%])\{([A-Za-z_]+)\}")
 _COMMAND_NAME = re.compile(r"[a-z][a-z0-9_-]{0,62}")
 
 
-class ConfigError(Exception):
+class ConfigError(Misconfigured):
     """The file can't be used. The message names the file, each bad key and what to do."""
 
 

@@ -1,0 +1,103 @@
+"""What the executor asks of the outside world. Each is stored until its result is handled."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel
+
+from intentd.deciding import Call
+from intentd.events import Model
+from intentd_recovery_executor.runners.protocol import Drain, Hold, JobRef, JobSpec
+
+
+class Done(Model):
+    """The result of a call that has nothing else to say."""
+
+
+class Trouble(Model):
+    """The runner couldn't answer. What was asked may or may not have happened."""
+
+    message: str
+
+
+class Refusal(Model):
+    message: str
+
+
+class FoundHolds(Model):
+    holds: list[Hold]
+
+
+def gist(result: BaseModel) -> str:
+    """What tells one result from another. Output doesn't, or a talkative Job would cost a commit a poll."""
+    return result.model_dump_json(exclude={"output"})
+
+
+class RunnerCall(Call):
+    cluster: str
+    known: str | None = None
+    """The `gist` of the last result. The call is repeated until its result is another."""
+
+
+class HoldNode(RunnerCall):
+    hold: Hold
+
+
+class DrainNode(RunnerCall):
+    drain: Drain
+
+
+class PrepareJob(RunnerCall):
+    spec: JobSpec
+
+
+class StartJob(RunnerCall):
+    """Never repeated by polling: each try is decided afresh, so that a pause can come between them."""
+
+    job: JobRef
+    not_after: AwareDatetime
+
+    @property
+    def irreversible(self) -> bool:
+        return True
+
+
+class FollowJob(RunnerCall):
+    job: JobRef
+    action: Literal["inspect", "void", "stop"]
+    last_look: bool = False
+    """Its answer decides whether the Job is missing or overdue, so it has to come soon."""
+
+
+class ReleaseHold(RunnerCall):
+    hold: Hold
+
+
+class DropHold(RunnerCall):
+    """One try at undoing a hold that no longer counts. What it leaves, the next sweep finds."""
+
+    hold: Hold
+    job: JobRef | None = None
+
+
+class Sweep(RunnerCall):
+    delete_jobs_before: AwareDatetime
+
+
+class AwaitOtherLimit(Call):
+    """Returns only in a process whose config gives the cluster another limit, so a raise acts at once."""
+
+    cluster: str
+    limit: int
+
+
+CALL_TYPES = (
+    HoldNode,
+    DrainNode,
+    PrepareJob,
+    StartJob,
+    FollowJob,
+    ReleaseHold,
+    DropHold,
+    Sweep,
+    AwaitOtherLimit,
+)

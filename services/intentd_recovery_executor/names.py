@@ -1,0 +1,33 @@
+"""The names of incidents, Jobs and the resources that conditions are about."""
+
+import hashlib
+import re
+
+CLUSTER_RESOURCE = "recovery"
+
+
+def node_resource(node: str) -> str:
+    return f"nodes/{node}"
+
+
+def device_resource(node: str, pci_address: str) -> str:
+    return f"{node_resource(node)}/devices/{pci_address}"
+
+
+def incident_id(cluster: str, node: str, pci_address: str, revision: int) -> str:
+    """Readable, and unique to one occurrence, because no revision is given out twice."""
+    place = f"{_slug(node.partition('.')[0], 24)}-{_slug(pci_address.removeprefix('0000:'), 16)}"
+    return f"{place}-{_digest(f'{cluster}/{node}/{pci_address}/{revision}')}"
+
+
+def job_name(incident_id: str, attempt: int) -> str:
+    """A DNS label of at most 63 characters. The id's end is what makes it unique, so that is kept."""
+    return f"{incident_id}-{attempt}"[-63:].lstrip("-")
+
+
+def _slug(text: str, length: int) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:length].strip("-")
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=5).hexdigest()

@@ -1,0 +1,77 @@
+"""What every decision is given: the transaction, narrowed to one cluster, and that cluster's settings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import TypeVar
+
+from intentd.deciding import Table, Transaction
+from intentd.events import ErrorCode, Model, OperationError
+from intentd_recovery_executor.config import ClusterConfig
+from intentd_recovery_executor.state import Index
+
+M = TypeVar("M", bound=Model)
+
+
+class Task(StrEnum):
+    """What a deadline, a start or a call is for. Its key is `cluster/task/name`."""
+
+    APPROVAL = "approval"
+    ATTEMPT = "attempt"
+    COOL_OFF = "cool-off"
+    ENQUEUED = "enqueued"
+    NODE = "node"
+    QUEUE = "queue"
+    STRAY = "stray"
+    UPKEEP = "upkeep"
+
+
+class IntentRefused(Exception):
+    """Ends an intent as Failed. Raise it before changing anything."""
+
+    def __init__(self, code: ErrorCode, message: str) -> None:
+        super().__init__(message)
+        self.error = OperationError.of(code, message)
+
+
+@dataclass(frozen=True)
+class Step:
+    tx: Transaction
+    cluster: str
+    config: ClusterConfig | None
+    grace: timedelta
+    retention: timedelta
+
+    @property
+    def now(self) -> datetime:
+        return self.tx.now
+
+    def task(self, task: Task, name: str = "") -> str:
+        return f"{self.cluster}/{task}/{name}"
+
+    def index(self, index: Index, *within: str) -> str:
+        return "/".join((f"{index}:{self.cluster}", *within))
+
+    def members(self, index: Index, *within: str) -> list[str]:
+        return self.tx.index_members(self.index(index, *within))
+
+    def first(self, index: Index, *within: str) -> str | None:
+        return next(iter(self.tx.index_members(self.index(index, *within), 1)), None)
+
+    def get(self, table: Table[M], name: str = "") -> M | None:
+        return self.tx.get(table, f"{self.cluster}/{name}")
+
+    def need(self, table: Table[M], name: str) -> M:
+        return self.tx.need(table, f"{self.cluster}/{name}")
+
+    def get_all(self, table: Table[M], names: Iterable[str]) -> list[M]:
+        found = self.tx.get_many(table, [f"{self.cluster}/{name}" for name in names])
+        return [entity for entity in found if entity is not None]
+
+    def put(self, table: Table[M], name: str, entity: M, *, keep_for: timedelta | None = None) -> None:
+        seconds = keep_for.total_seconds() if keep_for else 0
+        self.tx.put(table, f"{self.cluster}/{name}", entity, expire_after_seconds=seconds)
+
+    def delete(self, table: Table[M], name: str) -> None:
+        self.tx.delete(table, f"{self.cluster}/{name}")
