@@ -1,0 +1,105 @@
+"""One pass at emptying a node."""
+
+import asyncio
+from http import HTTPStatus
+
+from lightkube import ALL_NS, AsyncClient
+from lightkube.resources.core_v1 import Pod
+from lightkube.resources.resource_v1 import ResourceClaim, ResourceSlice
+
+from intentd_recovery_executor.config import KubernetesCluster
+from intentd_recovery_executor.runners.kubernetes import api, pods, taints
+from intentd_recovery_executor.runners.kubernetes.slices import devices_of
+from intentd_recovery_executor.runners.protocol import Drain, DrainState, DrainStatus
+
+_EVICTIONS_AT_ONCE = 10
+_BLOCKERS_NAMED = 5
+_MAX_BLOCKER_CHARACTERS = 400
+
+
+async def drain_once(client: AsyncClient, config: KubernetesCluster, drain: Drain) -> DrainStatus:
+    name = drain.hold.node
+    on_node = await api.collect(
+        f"list the pods on node {name}", client.list(Pod, namespace=ALL_NS, fields={"spec.nodeName": name})
+    )
+    # Checked after the listing, so that what a late call evicts was there while the hold was.
+    node = await taints.get_node(client, name)
+    if node is None:
+        return DrainStatus(state=DrainState.NODE_GONE)
+    if taints.hold_id(node) != drain.hold.id:
+        return DrainStatus(state=DrainState.HOLD_LOST)
+
+    skipped = {config.namespace, *drain.namespaces_to_skip}
+    if leaving := [pod for pod in on_node if not _stays(pod, skipped)]:
+        blockers = await _evict_all(client, leaving)
+    else:
+        blockers = await _claims_on_device(client, config, drain, {api.metadata(pod).uid for pod in on_node})
+    if not blockers:
+        return DrainStatus(state=DrainState.EMPTY)
+    named = [blocker[:_MAX_BLOCKER_CHARACTERS] for blocker in blockers[:_BLOCKERS_NAMED]]
+    if len(blockers) > len(named):
+        named.append(f"and {len(blockers) - len(named)} more")
+    return DrainStatus(state=DrainState.BLOCKED, blocked_by="; ".join(named))
+
+
+def _stays(pod: Pod, skipped_namespaces: set[str]) -> bool:
+    meta = api.metadata(pod)
+    return (
+        meta.namespace in skipped_namespaces
+        or pods.has_finished(pod)
+        or "kubernetes.io/config.mirror" in (meta.annotations or {})
+        or any(owner.controller and owner.kind == "DaemonSet" for owner in meta.ownerReferences or [])
+    )
+
+
+async def _evict_all(client: AsyncClient, leaving: list[Pod]) -> list[str]:
+    """Describe each pod. Those that refuse come first, because they need a person."""
+    refusing, terminating = [], []
+    for first in range(0, len(leaving), _EVICTIONS_AT_ONCE):
+        batch = leaving[first : first + _EVICTIONS_AT_ONCE]
+        answers = await asyncio.gather(*(pods.evict(client, pod) for pod in batch), return_exceptions=True)
+        for pod, answer in zip(batch, answers, strict=True):
+            if isinstance(answer, BaseException):
+                raise answer
+            subject = f"pod {api.metadata(pod).namespace}/{api.name(pod)}"
+            if answer:
+                refusing.append(f"{subject} can't be evicted ({answer})")
+            else:
+                terminating.append(f"{subject} is terminating")
+    return sorted(refusing) + sorted(terminating)
+
+
+async def _claims_on_device(
+    client: AsyncClient, config: KubernetesCluster, drain: Drain, staying_uids: set[str | None]
+) -> list[str]:
+    node = drain.hold.node
+    try:
+        slices = await api.collect(
+            f"list the ResourceSlices of node {node}",
+            client.list(ResourceSlice, fields={"spec.nodeName": node, "spec.driver": config.driver}),
+        )
+    except api.Refused as refusal:
+        if refusal.status.code == HTTPStatus.NOT_FOUND:  # a cluster without dynamic resource allocation
+            return []
+        raise
+    gpu = {(d.pool, d.name) for d in devices_of(slices, config) if d.pci_address == drain.pci_address}
+    # A faulty GPU can drop out of its slice. Then any device in the node's pools may be it.
+    pools = {node, *(each.spec.pool.name for each in slices)}
+
+    def blocks(claim: ResourceClaim) -> bool:
+        status = claim.status
+        if not (status and status.allocation and status.allocation.devices):
+            return False
+        return any(user.uid not in staying_uids for user in status.reservedFor or []) and any(
+            result.driver == config.driver
+            and not result.adminAccess
+            and ((result.pool, result.device) in gpu if gpu else result.pool in pools)
+            for result in status.allocation.devices.results or []
+        )
+
+    claims = client.list(ResourceClaim, namespace=ALL_NS, chunk_size=api.PAGE_SIZE)
+    blocking = await api.collect("list ResourceClaims", (claim async for claim in claims if blocks(claim)))
+    return sorted(
+        f"ResourceClaim {api.metadata(claim).namespace}/{api.name(claim)} reserves the GPU"
+        for claim in blocking
+    )

@@ -1,0 +1,60 @@
+"""Reading GPUs out of ResourceSlices."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from lightkube.models.resource_v1 import Device
+from lightkube.resources.resource_v1 import ResourceSlice
+from pydantic import TypeAdapter, ValidationError
+
+from intentd.events.fields import PciAddress
+from intentd_recovery_executor.config import KubernetesCluster
+
+_PCI_ADDRESS: TypeAdapter[str] = TypeAdapter(PciAddress)
+
+
+@dataclass(frozen=True)
+class SliceDevice:
+    pool: str
+    name: str
+    pci_address: str | None
+    device_id: str | None
+    taints: tuple[tuple[str, str], ...]
+    """Keys and values."""
+
+
+def devices_of(slices: Iterable[ResourceSlice], config: KubernetesCluster) -> Iterator[SliceDevice]:
+    """While a driver replaces a pool's slices both generations exist, and only the newer is true."""
+    specs = [each.spec for each in slices]
+    newest: dict[str, int] = {}
+    for spec in specs:
+        newest[spec.pool.name] = max(spec.pool.generation, newest.get(spec.pool.name, 0))
+    for spec in specs:
+        if spec.pool.generation == newest[spec.pool.name]:
+            for device in spec.devices or []:
+                yield SliceDevice(
+                    pool=spec.pool.name,
+                    name=device.name,
+                    pci_address=_clean_address(
+                        _attribute(device, config.driver, config.pci_address_attribute)
+                    ),
+                    device_id=_attribute(device, config.driver, config.device_id_attribute),
+                    taints=tuple((taint.key, taint.value or "") for taint in device.taints or []),
+                )
+
+
+def _clean_address(address: str | None) -> str | None:
+    """Spell it as incidents do. One that isn't an address is kept, to be quoted."""
+    try:
+        return _PCI_ADDRESS.validate_python(address)
+    except ValidationError:
+        return address
+
+
+def _attribute(device: Device, driver: str, name: str) -> str | None:
+    """A name with no domain is short for one in the driver's domain."""
+    for key, attribute in (device.attributes or {}).items():
+        if key.removeprefix(f"{driver}/") == name.removeprefix(f"{driver}/"):
+            text: str | None = attribute.get("string")
+            return text
+    return None
