@@ -23,7 +23,7 @@ class FolderGraphSource:
         try:
             # An unmounted volume is an outage, where a missing file is an unknown channel.
             if not self._folder.is_dir():
-                raise GraphUnavailable(f"the graph folder {self._folder} does not exist")
+                raise GraphUnavailable(f"there is no graph folder at {self._folder}")
             # The requester chooses the channel group, which must not lead out of the folder.
             if path.name != name or "\0" in name:
                 return EMPTY_CHANNEL

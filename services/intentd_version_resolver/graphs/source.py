@@ -1,16 +1,32 @@
 """Where graphs come from."""
 
+import asyncio
 from typing import Protocol
 
+from intentd_version_resolver.graphs.graph import GraphUnavailable
+
+FETCH_TIMEOUT_SECONDS = 10
 EMPTY_CHANNEL = b'{"nodes": [], "edges": []}'
 
 
 class GraphSource(Protocol):
     async def fetch(self, channel: str) -> bytes:
-        """One attempt to read a channel, which may hang: the caller sets the time limit.
+        """One attempt to read a channel. It may hang, so call it through `fetch_in_time`.
 
         An unknown channel is a real answer, with no nodes. An outage, or a body past the size limit,
         raises GraphUnavailable.
         """
 
     async def close(self) -> None: ...
+
+
+async def fetch_in_time(source: GraphSource, channel: str) -> bytes:
+    try:
+        async with asyncio.timeout(FETCH_TIMEOUT_SECONDS):
+            return await source.fetch(channel)
+    except TimeoutError:
+        raise GraphUnavailable(f"no answer within {FETCH_TIMEOUT_SECONDS} s") from None
+
+
+def describe_outage(channel: str, error: GraphUnavailable) -> str:
+    return f"Cincinnati channel {channel} is unavailable: {error}"

@@ -24,7 +24,7 @@ def _check_change(target: Version | Line, cluster: ControlPlane) -> Rejected | N
     if line < current.line or (isinstance(target, Version) and target < current):  # 1
         return Rejected(
             Cause.DOWNGRADE,
-            f"version {target} is below the control plane's {current}, and a control plane cannot be downgraded",
+            f"version {target} is below the control plane's {current}, which cannot be downgraded",
         )
     if line == current.line:
         return None

@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from intentd.events.observations import Rules, Selection
 from intentd_version_resolver.graphs.graph import Graph
 from intentd_version_resolver.versions import Line, Version
 
 FLAG = "experimental-releases"
 
-Rules = Literal["strict", "replace"]
-Selection = Literal["gateway", "tip"]
 # The graph of a channel, or None if it is not at hand. It never fetches.
 Graphs = Callable[[str], Graph | None]
 

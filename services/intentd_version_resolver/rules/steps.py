@@ -40,7 +40,7 @@ def check_jump(start: Version, end: Line, max_minors: int) -> Rejected | None:
         return None
     return Rejected(
         Cause.SKIPS_MINOR,
-        f"going from {start} to {end} moves up {minors} minor versions, and one upgrade may move {max_minors}",
+        f"going from {start} to {end} moves up {minors} minor versions; the limit is {max_minors} at a time",
     )
 
 

@@ -1,0 +1,77 @@
+"""Everything that the resolver tells the tracker."""
+
+from intentd.deciding import Transaction
+from intentd.events import (
+    Condition,
+    ConditionChanged,
+    ConditionStatus,
+    ConditionType,
+    OperationError,
+    OperationReport,
+)
+from intentd_version_resolver.state import Offer, Resource
+
+
+def report_waiting(tx: Transaction, resource: Resource, offer: Offer, reason: str, message: str) -> None:
+    if message != offer.waiting_because:
+        offer.waiting_because = message
+        _report(tx, resource, offer, ConditionType.INTENT_FAILED, "Unknown", reason, message)
+
+
+def report_accepted(tx: Transaction, resource: Resource, offer: Offer) -> None:
+    message = f"version {offer.resolved_version} is accepted"
+    _report(tx, resource, offer, ConditionType.INTENT_FAILED, "False", "AsExpected", message)
+
+
+def report_rolled_out(tx: Transaction, resource: Resource, offer: Offer) -> None:
+    message = f"version {offer.resolved_version} is the only active one"
+    _report(tx, resource, offer, ConditionType.ROLLED_OUT, "True", "AsExpected", message)
+
+
+def report_failure(
+    tx: Transaction, resource: Resource, offer: Offer, reason: str, error: OperationError
+) -> None:
+    """Before acceptance it is the intent that fails; afterwards, the rollout."""
+    if offer.resolved_version is None:
+        _report(tx, resource, offer, ConditionType.INTENT_FAILED, "True", reason, error.message, error)
+    else:
+        _report(tx, resource, offer, ConditionType.ROLLED_OUT, "False", reason, error.message, error)
+
+
+def _report(
+    tx: Transaction,
+    resource: Resource,
+    offer: Offer,
+    kind: ConditionType,
+    status: ConditionStatus,
+    reason: str,
+    message: str,
+    error: OperationError | None = None,
+) -> None:
+    condition = resource.conditions[kind.value] = Condition(
+        type=kind.value,
+        status=status,
+        reason=reason,
+        message=message,
+        observed_generation=offer.generation,
+        last_transition_time=tx.now,
+    ).following(resource.conditions.get(kind))
+    operation = OperationReport(
+        name=offer.name,
+        uid=offer.uid,
+        kind=offer.kind,
+        start_time=offer.start_time,
+        generation=offer.generation,
+        resolved_version=offer.resolved_version,
+        image=offer.image,
+        error=error,
+    )
+    # One step may answer several operations, and each answer belongs to its own operation's trace.
+    cause = tx.traceparent
+    tx.traceparent = offer.traceparent or cause
+    tx.publish(
+        ConditionChanged(
+            cluster=resource.cluster, resource=resource.name, condition=condition, operation=operation
+        )
+    )
+    tx.traceparent = cause

@@ -1,0 +1,63 @@
+"""Loads and saves resources, and shows them to the rules."""
+
+from intentd.deciding import Transaction
+from intentd.events import CONTROL_PLANE, VersionRequest
+from intentd_version_resolver.rules.model import FLAG, ControlPlane, NodePool, Terms
+from intentd_version_resolver.state import (
+    CLUSTERS,
+    RESOURCES,
+    Cluster,
+    Resource,
+    cluster_key,
+    pools_of,
+    resource_key,
+)
+from intentd_version_resolver.versions import Version, parse_version
+
+
+def load_cluster(tx: Transaction, cluster: str) -> Cluster:
+    return tx.get(CLUSTERS, cluster_key(cluster)) or Cluster()
+
+
+def load_resource(tx: Transaction, cluster: str, name: str) -> Resource:
+    return tx.get(RESOURCES, resource_key(cluster, name)) or Resource(cluster=cluster, name=name)
+
+
+def load_pools(tx: Transaction, cluster: str) -> list[Resource]:
+    return [pool for pool in tx.get_many(RESOURCES, tx.index_members(pools_of(cluster))) if pool]
+
+
+def save_resource(tx: Transaction, resource: Resource, retention_seconds: float) -> None:
+    """One that neither exists nor has an operation is kept for a while, to recognise late events."""
+    live = resource.active_versions is not None or resource.offer is not None
+    if live != resource.indexed and not resource.is_control_plane:
+        resource.indexed = live
+        (tx.index_add if live else tx.index_remove)(pools_of(resource.cluster), resource.key)
+    tx.put(RESOURCES, resource.key, resource, expire_after_seconds=0 if live else retention_seconds)
+
+
+def terms_for(tx: Transaction, cluster: str, request: VersionRequest) -> Terms:
+    policy = load_cluster(tx, cluster).policy
+    risks = frozenset(request.accept_risks)
+    return Terms(request.channel_group, risks, FLAG in policy.features, policy.rules, policy.selection)
+
+
+def view(tx: Transaction, resource: Resource, terms: Terms) -> ControlPlane | NodePool | None:
+    """The resource as the rules need it, or None if an observation is still missing."""
+    if resource.active_versions is None:
+        return None
+    actives = tuple(map(parse_version, resource.active_versions))
+    if resource.is_control_plane:
+        pools = load_pools(tx, resource.cluster)
+        named = ((pool.name.partition("/")[2], version) for pool in pools for version in _as_others_see(pool))
+        return ControlPlane(terms, actives, tuple(named))
+    control_plane = load_resource(tx, resource.cluster, CONTROL_PLANE)
+    return NodePool(terms, actives, _as_others_see(control_plane)) if control_plane.active_versions else None
+
+
+def _as_others_see(resource: Resource) -> tuple[Version, ...]:
+    """An accepted version counts as active, so two changes can't each pass alone and break skew together."""
+    versions = resource.active_versions or []
+    if resource.offer and resource.offer.resolved_version:
+        versions = [*versions, resource.offer.resolved_version]
+    return tuple(map(parse_version, versions))

@@ -1,0 +1,24 @@
+"""What the service needs of the graph cache, so that deciding code imports nothing that does I/O."""
+
+from datetime import datetime
+from typing import Protocol
+
+from intentd_version_resolver.graphs.graph import Graph
+
+
+class GraphSupply(Protocol):
+    """`get` and `outage` only look, so deciding code may call them. The coroutines are outside calls."""
+
+    def get(self, channel: str, since: datetime | None = None) -> Graph | None:
+        """The channel's graph, if it is young enough to accept from, and no older than `since`."""
+
+    def outage(self, channel: str) -> str | None:
+        """Why the channel's last fetch failed, unless that is too long ago to say anything about now."""
+
+    async def wait_for_news(self, channel: str, since: datetime, known_outage: str | None) -> None:
+        """Fetch until there is a graph, or an outage other than the known one. Cancel it to stop retrying."""
+
+    async def warm(self, channel: str) -> None:
+        """One attempt, and none while the channel is known to be out."""
+
+    async def close(self) -> None: ...

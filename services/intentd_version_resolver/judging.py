@@ -1,0 +1,114 @@
+"""Puts an offered operation to the rules, and acts on their answer."""
+
+from datetime import datetime, timedelta
+
+from intentd.deciding import Transaction
+from intentd.events import CONTROL_PLANE, ErrorCode, ErrorDetail, OperationError
+from intentd.metrics import REJECTIONS
+from intentd_version_resolver import fleet, offers
+from intentd_version_resolver.advice.adviser import Adviser
+from intentd_version_resolver.conditions import report_waiting
+from intentd_version_resolver.graphs.supply import GraphSupply
+from intentd_version_resolver.rules.model import Accepted, ControlPlane, NeedsGraph, NodePool, Rejected
+from intentd_version_resolver.rules.request import judge, read_request
+from intentd_version_resolver.state import (
+    AwaitGraph,
+    Offer,
+    Resource,
+    WarmGraph,
+    awaiting_control_plane,
+    awaiting_graph,
+)
+from intentd_version_resolver.waiting import stop_waiting, wait_in
+
+# The release may just have been published, so a graph from further before the offer can't reject it.
+REJECTION_SLACK = timedelta(seconds=5)
+
+
+class Judge:
+    def __init__(self, graphs: GraphSupply) -> None:
+        self._graphs = graphs
+        self._adviser = Adviser()
+
+    def consider(self, tx: Transaction, resource: Resource, offer: Offer) -> None:
+        """Accept the operation, reject it, or have it wait for what is missing."""
+        terms = fleet.terms_for(tx, resource.cluster, offer.request)
+        target = read_request(offer.request.version, terms, line_allowed=resource.is_control_plane)
+        view = fleet.view(tx, resource, terms)
+        if isinstance(target, Rejected):
+            self._reject(tx, resource, offer, view, target)
+            return
+        if view is None:
+            _await_observation(tx, resource, offer)
+            return
+
+        since = min(offer.offer_time, tx.now) - REJECTION_SLACK
+        match judge(target, view, self._graphs.get):
+            case Accepted(version, image):
+                offers.accept(tx, resource, offer, str(version), image)
+            case Rejected(channel=str(channel)) if self._graphs.get(channel, since) is None:
+                self._await_graph(tx, resource, offer, view, channel, since)
+            case Rejected() as rejection:
+                self._reject(tx, resource, offer, view, rejection)
+            case NeedsGraph(channel):
+                self._await_graph(tx, resource, offer, view, channel, since)
+
+    def _reject(
+        self,
+        tx: Transaction,
+        resource: Resource,
+        offer: Offer,
+        view: ControlPlane | NodePool | None,
+        rejection: Rejected,
+    ) -> None:
+        help_text = rejection.message
+        if view:
+            advice = self._adviser.advise(offer.request.version, view, self._graphs.get)
+            help_text = advice.text or help_text
+            # Too late for this answer, which must not wait, but in time for the requester's next try.
+            for channel in advice.missing_channels:
+                self._warm(tx, channel)
+        cause = ErrorDetail(code=rejection.cause.value, message=help_text)
+        error = OperationError.of(ErrorCode.INVALID_REQUEST_CONTENT, rejection.message, cause)
+        offers.fail(tx, resource, "VersionUpgradeNotAccepted", error)
+        tx.measure(REJECTIONS, 1, cause.code)
+
+    def _await_graph(
+        self,
+        tx: Transaction,
+        resource: Resource,
+        offer: Offer,
+        view: ControlPlane | NodePool,
+        channel: str,
+        since: datetime,
+    ) -> None:
+        # A route to another line starts in the present one, whose graph can be fetched meanwhile.
+        if view.actives and (present := view.terms.channel(max(view.actives).line)) != channel:
+            self._warm(tx, present)
+        outage = self._graphs.outage(channel)
+        if outage:
+            report_waiting(tx, resource, offer, "GraphUnavailable", outage)
+        queue = awaiting_graph(channel)
+        wait_in(tx, queue, resource.key, offer)
+        if not tx.is_calling(queue):
+            tx.call(queue, AwaitGraph(channel=channel, since=since, known_outage=outage))
+
+    def _warm(self, tx: Transaction, channel: str) -> None:
+        key = f"warm-graph/{channel}"
+        if not (self._graphs.get(channel) or self._graphs.outage(channel) or tx.is_calling(key)):
+            tx.call(key, WarmGraph(channel=channel))
+
+
+def _await_observation(tx: Transaction, resource: Resource, offer: Offer) -> None:
+    if resource.active_versions is None and not resource.is_control_plane:
+        # The pool's own observation finds this operation without a queue.
+        stop_waiting(tx, resource.key, offer)
+        message = (
+            f"{resource.name} of cluster {resource.cluster} has not been observed; send NodePoolObserved"
+        )
+    else:
+        wait_in(tx, awaiting_control_plane(resource.cluster), resource.key, offer)
+        observed = fleet.load_resource(tx, resource.cluster, CONTROL_PLANE).active_versions is not None
+        lack = "has no active version yet" if observed else "has not been observed; send ClusterObserved"
+        message = f"cluster {resource.cluster} {lack}"
+    report_waiting(tx, resource, offer, "AwaitingObservation", message)

@@ -1,0 +1,115 @@
+"""Keeps the picture of the fleet up to date. Each function returns the resources that it changed."""
+
+from datetime import datetime
+
+from intentd.deciding import Transaction
+from intentd.events import (
+    CONTROL_PLANE,
+    ClusterPolicyObserved,
+    DeadLetterReason,
+    ErrorCode,
+    OperationError,
+    Refused,
+    RolloutFailed,
+)
+from intentd_version_resolver import fleet, offers
+from intentd_version_resolver.state import (
+    CLUSTERS,
+    RESOURCES,
+    ROLLOUTS,
+    Policy,
+    Removal,
+    Resource,
+    awaiting_control_plane,
+    cluster_key,
+    rollout_key,
+)
+from intentd_version_resolver.versions import parse_version
+from intentd_version_resolver.waiting import wake_all
+
+MAX_MESSAGE_LENGTH = 4096
+
+
+def observe_versions(
+    tx: Transaction, resource: Resource, versions: list[str], time: datetime
+) -> list[Resource]:
+    if _superseded(tx, resource.cluster, resource.observed_at, time):
+        return []
+    had_versions = bool(resource.active_versions)
+    try:
+        resource.active_versions = [str(version) for version in sorted(set(map(parse_version, versions)))]
+    except ValueError as error:
+        raise Refused(DeadLetterReason.INVALID, f"activeVersions: {error}") from None
+    resource.observed_at = time
+
+    if resource.is_control_plane and not had_versions:
+        wake_all(tx, awaiting_control_plane(resource.cluster))
+    if resource.offer and resource.offer.resolved_version is None:
+        tx.start_later(resource.key)
+    offers.finish_if_rolled_out(tx, resource)
+    return [resource]
+
+
+def observe_policy(tx: Transaction, observed: ClusterPolicyObserved, time: datetime) -> None:
+    cluster = fleet.load_cluster(tx, observed.cluster)
+    if not _superseded(tx, observed.cluster, cluster.policy.observed_at, time):
+        cluster.policy = Policy(
+            features=observed.features, rules=observed.rules, selection=observed.selection, observed_at=time
+        )
+        tx.put(CLUSTERS, cluster_key(observed.cluster), cluster)
+
+
+def observe_failed_rollout(tx: Transaction, failed: RolloutFailed) -> list[Resource]:
+    rollout = tx.get(ROLLOUTS, rollout_key(failed.cluster, failed.operation_id))
+    if rollout is None:
+        tx.note(
+            "RolloutFailed names no running rollout", cluster=failed.cluster, operation=failed.operation_id
+        )
+        return []
+    resource = tx.need(RESOURCES, rollout.resource)
+    message = failed.message[:MAX_MESSAGE_LENGTH] or "the rollout system reported a failure"
+    offers.fail(tx, resource, "RolloutFailed", OperationError.of(ErrorCode.ROLLOUT_FAILED, message))
+    return [resource]
+
+
+def remove_resource(tx: Transaction, resource: Resource, removal: Removal) -> list[Resource]:
+    if resource.observed_at and removal.time < resource.observed_at:
+        return []
+    offers.cancel_as_removed(tx, resource)
+    resource.active_versions = resource.desired_version = None
+    resource.observed_at = removal.time
+    resource.removal = removal
+    return [resource]
+
+
+def remove_cluster(tx: Transaction, name: str, removal: Removal, retention_seconds: float) -> list[Resource]:
+    """Whatever was observed after the removal belongs to a new cluster of the same name, and stays."""
+    removed = remove_resource(tx, fleet.load_resource(tx, name, CONTROL_PLANE), removal)
+    if not removed:
+        return []
+    for pool in fleet.load_pools(tx, name):
+        removed += remove_resource(tx, pool, removal)
+    cluster = fleet.load_cluster(tx, name)
+    cluster.removal = removal
+    keeps_policy = cluster.policy.observed_at is not None and removal.time < cluster.policy.observed_at
+    if not keeps_policy:
+        cluster.policy = Policy()
+    tx.put(
+        CLUSTERS, cluster_key(name), cluster, expire_after_seconds=0 if keeps_policy else retention_seconds
+    )
+    return removed
+
+
+def removed_since(tx: Transaction, resource: Resource, start_time: datetime) -> bool:
+    """Whether an operation that began at `start_time` was meant for a resource that is gone."""
+    removals = (resource.removal, fleet.load_cluster(tx, resource.cluster).removal)
+    times = [removal.logged_at for removal in removals if removal]
+    # On a tie, an operation belongs to the resource that has taken the removed one's place, if any has.
+    return any(
+        start_time < time or (start_time == time and resource.active_versions is None) for time in times
+    )
+
+
+def _superseded(tx: Transaction, cluster: str, stored: datetime | None, time: datetime) -> bool:
+    removal = fleet.load_cluster(tx, cluster).removal
+    return bool((stored and time < stored) or (removal and time < removal.time))

@@ -1,0 +1,163 @@
+"""The version-resolver: whether a version is allowed, and whether it was rolled out in time."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from intentd.deciding import Service, Transaction
+from intentd.events import (
+    CONTROL_PLANE,
+    ClusterObserved,
+    ClusterPolicyObserved,
+    ErrorCode,
+    Event,
+    NodePoolObserved,
+    OperationChanged,
+    OperationError,
+    ResourceRemoved,
+    RolloutFailed,
+    Topic,
+    node_pool_resource,
+)
+from intentd.metrics import RESOLVER
+from intentd_version_resolver import fleet, observations, offers
+from intentd_version_resolver.conditions import report_failure
+from intentd_version_resolver.graphs.supply import GraphSupply
+from intentd_version_resolver.judging import Judge
+from intentd_version_resolver.state import (
+    CLUSTERS,
+    RESOURCES,
+    AwaitGraph,
+    Removal,
+    Resource,
+    WarmGraph,
+    cluster_key,
+    resource_key,
+)
+from intentd_version_resolver.waiting import wake_all
+
+
+class VersionResolver(Service):
+    name = RESOLVER
+    facts = (Topic.OBSERVATIONS,)
+    requests = (Topic.OPERATIONS,)
+    call_types = (AwaitGraph, WarmGraph)
+
+    def __init__(self, graphs: GraphSupply, retention_seconds: float) -> None:
+        self._graphs = graphs
+        self._judge = Judge(graphs)
+        self._retention_seconds = retention_seconds
+
+    def keys_for(self, event: Event[Any]) -> Iterable[str]:
+        name = _resource_named_in(event.data)
+        return _keys_around(event.cluster, name) if name else ()
+
+    def keys_for_deadline(self, key: str) -> Iterable[str]:
+        cluster, _, name = key.partition("/")
+        return _keys_around(cluster, name)
+
+    def on_event(self, tx: Transaction, event: Event[Any]) -> None:
+        for resource in self._apply(tx, event):
+            fleet.save_resource(tx, resource, self._retention_seconds)
+
+    def _apply(self, tx: Transaction, event: Event[Any]) -> list[Resource]:
+        name = _resource_named_in(event.data)
+        match event.data:
+            case OperationChanged() as operation if name:
+                return self._follow(tx, fleet.load_resource(tx, event.cluster, name), operation)
+            case ClusterObserved(active_versions=versions) | NodePoolObserved(active_versions=versions) if (
+                name
+            ):
+                resource = fleet.load_resource(tx, event.cluster, name)
+                return observations.observe_versions(tx, resource, versions, event.time)
+            case ClusterPolicyObserved() as policy:
+                observations.observe_policy(tx, policy, event.time)
+            case RolloutFailed() as failed:
+                return observations.observe_failed_rollout(tx, failed)
+            case ResourceRemoved() if name:
+                removal = Removal(time=event.time, logged_at=event.logged_at)
+                if name == CONTROL_PLANE:
+                    return observations.remove_cluster(tx, event.cluster, removal, self._retention_seconds)
+                return observations.remove_resource(tx, fleet.load_resource(tx, event.cluster, name), removal)
+        return []
+
+    def _follow(self, tx: Transaction, resource: Resource, operation: OperationChanged) -> list[Resource]:
+        assert operation.offer_time
+        is_new = resource.last_offer != (operation.uid, operation.offer_time)
+        # An operation that was never taken up, or has had its last word, leaves nothing to clear away.
+        nothing_to_do = operation.status.ended if is_new else resource.offer is None
+        if nothing_to_do or operation.revision <= resource.revision:
+            return []
+        resource.revision = operation.revision
+
+        if operation.status.ended:
+            offers.drop(tx, resource)
+        elif is_new:
+            resource.last_offer = (operation.uid, operation.offer_time)
+            self._take_up(tx, resource, operation)
+        if resource.offer and (is_new or operation.rollout_deadline):
+            resource.offer.rollout_deadline = operation.rollout_deadline
+            tx.set_deadline(resource.key, operation.rollout_deadline or tx.now + offers.ABANDONED_AFTER)
+        return [resource]
+
+    def _take_up(self, tx: Transaction, resource: Resource, operation: OperationChanged) -> None:
+        offers.drop(tx, resource)
+        offer = resource.offer = offers.offer_in(tx, operation)
+        if observations.removed_since(tx, resource, operation.start_time):
+            offers.cancel_as_removed(tx, resource)
+        elif operation.rollout_deadline and operation.resolved_version:
+            # Its acceptance was lost with this service's state. The rollout has begun, so it stands.
+            offers.accept(tx, resource, offer, operation.resolved_version, operation.image)
+        else:
+            self._judge.consider(tx, resource, offer)
+
+    def on_start(self, tx: Transaction, key: str) -> None:
+        resource = tx.get(RESOURCES, key)
+        if resource and resource.offer and resource.offer.resolved_version is None:
+            self._judge.consider(tx, resource, resource.offer)
+            fleet.save_resource(tx, resource, self._retention_seconds)
+
+    def on_deadline(self, tx: Transaction, key: str) -> None:
+        resource = tx.get(RESOURCES, key)
+        if resource and resource.offer:
+            offers.time_out(tx, resource, resource.offer)
+            fleet.save_resource(tx, resource, self._retention_seconds)
+
+    def on_bug(self, tx: Transaction, event: Event[Any]) -> None:
+        if isinstance(event.data, OperationChanged) and (name := _resource_named_in(event.data)):
+            # The stored resource may be what broke the step, so this answer does without it.
+            resource = Resource(cluster=event.cluster, name=name)
+            error = OperationError.of(ErrorCode.INTERNAL_ERROR, "the version resolver failed; see its log")
+            report_failure(tx, resource, offers.offer_in(tx, event.data), "InternalError", error)
+
+    async def perform(self, call: AwaitGraph | WarmGraph) -> None:
+        if isinstance(call, AwaitGraph):
+            await self._graphs.wait_for_news(call.channel, call.since, call.known_outage)
+        else:
+            await self._graphs.warm(call.channel)
+
+    def on_result(self, tx: Transaction, key: str, call: AwaitGraph | WarmGraph, result: None) -> None:
+        if isinstance(call, AwaitGraph):
+            wake_all(tx, key)
+
+    async def close(self) -> None:
+        await self._graphs.close()
+
+
+def _resource_named_in(data: object) -> str | None:
+    """None for what is not the resolver's business: other kinds of operation, queued ones, GPUs and nodes."""
+    match data:
+        case OperationChanged() if data.request and data.offer_time:
+            return data.resource
+        case NodePoolObserved(node_pool=pool) | ResourceRemoved(kind="nodePool", name=str(pool)):
+            return node_pool_resource(pool)
+        case ClusterObserved() | ClusterPolicyObserved() | ResourceRemoved(kind="cluster"):
+            return CONTROL_PLANE
+    return None
+
+
+def _keys_around(cluster: str, name: str) -> tuple[str, ...]:
+    return (
+        RESOURCES.key(resource_key(cluster, name)),
+        RESOURCES.key(resource_key(cluster, CONTROL_PLANE)),
+        CLUSTERS.key(cluster_key(cluster)),
+    )

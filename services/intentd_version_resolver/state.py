@@ -1,0 +1,132 @@
+"""What the resolver stores."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from intentd.deciding import Call, Table
+from intentd.events import CONTROL_PLANE, Condition, Model, VersionRequest
+from intentd.events.observations import Rules, Selection
+
+
+class Removal(Model):
+    time: datetime
+    """By the observer's clock, to compare with other observations."""
+    logged_at: datetime
+    """By Kafka's clock, to compare with the start of operations."""
+
+
+class Policy(Model):
+    features: list[str] = Field(default_factory=list)
+    rules: Rules = "strict"
+    selection: Selection = "gateway"
+    observed_at: datetime | None = None
+
+
+class Cluster(Model):
+    """What bears on all of a cluster's resources. Its versions are its control plane's."""
+
+    policy: Policy = Field(default_factory=Policy)
+    removal: Removal | None = None
+
+
+class Offer(Model):
+    """The operation at the head of a resource's queue, until the resolver has had its last word on it."""
+
+    name: str
+    uid: str
+    kind: str
+    generation: int
+    start_time: datetime
+    offer_time: datetime
+    request: VersionRequest
+    traceparent: str | None = None
+    waiting_in: str | None = None
+    """The index that holds its resource's key, while it waits for something that others may wait for too."""
+    waiting_because: str | None = None
+    resolved_version: str | None = None
+    """Once accepted. Other resources of the cluster are judged as if it were already active."""
+    image: str | None = None
+    rollout_deadline: datetime | None = None
+
+
+class Resource(Model):
+    """A control plane or a node pool."""
+
+    cluster: str
+    name: str
+    """As in an operation's `resource`."""
+    active_versions: list[str] | None = None
+    """Lowest first. None until it is observed, and again once it is removed."""
+    observed_at: datetime | None = None
+    removal: Removal | None = None
+    desired_version: str | None = None
+    conditions: dict[str, Condition] = Field(default_factory=dict)
+    offer: Offer | None = None
+    last_offer: tuple[str, datetime] | None = None
+    """The uid and offer time of the last operation taken up, which is never taken up again."""
+    revision: int = 0
+    """The tracker's, when it last changed anything here. Its revisions rise across a whole cluster."""
+    indexed: bool = False
+
+    @property
+    def key(self) -> str:
+        return resource_key(self.cluster, self.name)
+
+    @property
+    def is_control_plane(self) -> bool:
+        return self.name == CONTROL_PLANE
+
+
+class Rollout(Model):
+    """Leads from an accepted operation's name, which is all that RolloutFailed gives, to its resource."""
+
+    resource: str
+
+
+class AwaitGraph(Call):
+    """Ends when a channel has news for the operations that wait on it."""
+
+    channel: str
+    since: datetime
+    known_outage: str | None = None
+
+
+class WarmGraph(Call):
+    """Fetches a channel that only advice wants. Nothing waits for it."""
+
+    channel: str
+
+
+CLUSTERS = Table("cluster", Cluster)
+RESOURCES = Table("resource", Resource)
+ROLLOUTS = Table("rollout", Rollout)
+
+
+def cluster_key(cluster: str) -> str:
+    return f"{cluster}/"
+
+
+def resource_key(cluster: str, name: str) -> str:
+    return f"{cluster}/{name}"
+
+
+def rollout_key(cluster: str, operation_name: str) -> str:
+    return f"{cluster}/{operation_name}"
+
+
+# Indexes, whose members are resource keys.
+
+
+def pools_of(cluster: str) -> str:
+    """The pools that exist or have an operation."""
+    return f"pools/{cluster}"
+
+
+def awaiting_control_plane(cluster: str) -> str:
+    return f"awaiting-control-plane/{cluster}"
+
+
+def awaiting_graph(channel: str) -> str:
+    """Also the key of the call that fetches for them."""
+    return f"awaiting-graph/{channel}"
