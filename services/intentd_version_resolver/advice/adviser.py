@@ -1,7 +1,8 @@
 """Puts suggestions and routes together, and remembers them for as long as their graphs stay the same."""
 
 from collections import OrderedDict
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from intentd_version_resolver.advice.nearest import nearest_allowed
 from intentd_version_resolver.advice.routes import Route, find_route
@@ -14,23 +15,22 @@ from intentd_version_resolver.versions import Line, Version
 MAX_REMEMBERED = 8192
 
 
-@dataclass(frozen=True, slots=True)
-class Advice:
+class Advice(NamedTuple):
     suggestions: tuple[Version, ...] = ()
-    route: Route = Route()  # noqa: RUF009 (a tuple)
+    route: Route = Route()
     # Channels that were not at hand, and might have given better advice.
     missing_channels: tuple[str, ...] = ()
 
     @property
     def precondition(self) -> str | None:
-        moves = self.route.control_plane_first
-        if not moves:
-            return None
-        if len(moves) == 1:
-            return f"the control plane must move to {moves[0]} first"
-        return (
-            f"the control plane must move first to each of {listed(moves)}, taking turns with the node pool"
-        )
+        match self.route.control_plane_moves:
+            case ():
+                return None
+            case [(version, 1)]:
+                return f"the control plane must move to {version} first"
+            case moves:
+                turns = listed(f"to {version} before hop {hop}" for version, hop in moves)
+                return f"the control plane must move first: {turns}"
 
     @property
     def text(self) -> str:

@@ -17,11 +17,16 @@ MAX_HOPS_TRIED = 10_000
 Versions = tuple[Version, ...]
 
 
+class ControlPlaneMove(NamedTuple):
+    """Where the control plane must be before a pool can make a hop. Hops count from 1."""
+
+    to: Version
+    before_hop: int
+
+
 class Route(NamedTuple):
     stops: Versions = ()
-    # Where the control plane must be before a pool can follow: one version for the whole route, or
-    # several stops, each of which it must reach just before the pool does.
-    control_plane_first: Versions = ()
+    control_plane_moves: tuple[ControlPlaneMove, ...] = ()
 
 
 def find_route(target: Version | Line, resource: Resource, graphs: Graphs) -> Route:
@@ -48,13 +53,16 @@ def _behind_control_plane(target: Version, pool: NodePool, graphs: Graphs) -> Ro
     raised = raised_for(target)
     if all(may_run_under(active.line, raised.control_plane[0].line) for active in pool.actives):
         stops = _search(target, pool, graphs, lambda _: raised)
-        return Route(stops, raised.control_plane if stops else ())
+        return Route(stops, (ControlPlaneMove(raised.control_plane[0], 1),)) if stops else Route()
     # This pool would itself bar the control plane from going all the way, so they take turns.
     stops = _search(
         target, pool, graphs, lambda stop: raised_for(stop) if above_ceiling(stop, pool) else pool
     )
-    moves = (raised_for(stop).control_plane[0] for stop in stops if above_ceiling(stop, pool))
-    return Route(stops, tuple(dict.fromkeys(moves)))
+    moves: dict[Version, int] = {}
+    for hop, stop in enumerate(stops, start=1):
+        if above_ceiling(stop, pool):
+            moves.setdefault(raised_for(stop).control_plane[0], hop)
+    return Route(stops, tuple(ControlPlaneMove(*move) for move in moves.items()))
 
 
 def _search(
