@@ -103,6 +103,12 @@ class ControlPlane:
         self._controllers.kill()
         self._api_server.kill()
 
+    def forget_history(self):
+        """Compact etcd, so that a watch from any earlier version has expired."""
+        revision = self._request("GET", "/api/v1/nodes?limit=1").json()["metadata"]["resourceVersion"]
+        url = f"http://{LOOPBACK}:{self._etcd_port}/v3/kv/compaction"
+        httpx2.post(url, json={"revision": revision}, trust_env=False).raise_for_status()
+
     def kill(self):
         if self.admin:
             self.admin.close()

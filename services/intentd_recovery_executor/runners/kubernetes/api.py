@@ -49,18 +49,9 @@ def connect(cluster: str, config: KubernetesCluster) -> lightkube.AsyncClient:
             field_manager="intentd",
             trust_env=False,  # a proxy that is set for the update graph is no way to the API server
         )
-    # lightkube reads the file with no checks of its own, so a malformed one raises any of these.
-    except (
-        lightkube.ConfigError,
-        yaml.YAMLError,
-        OSError,
-        LookupError,
-        TypeError,
-        ValueError,
-        AssertionError,
-    ) as e:
+    except Exception as error:  # lightkube doesn't check the file, so a malformed one can raise anything
         # A YAML error quotes the file, tokens included.
-        cause = "it isn't valid YAML" if isinstance(e, yaml.YAMLError) else f"{type(e).__name__}: {e}"
+        cause = "not valid YAML" if isinstance(error, yaml.YAMLError) else f"{type(error).__name__}: {error}"
         source = f"kubeconfig {config.kubeconfig}" if config.kubeconfig else "the pod's service account"
         raise ConfigError(
             f"cluster {cluster} can't use {source} ({cause}); set its kubeconfig and context to working ones"

@@ -1,0 +1,239 @@
+"""What the watcher reports as Nodes and ResourceSlices change, and as its watches fail."""
+
+import asyncio
+import contextlib
+
+import pytest
+from structlog.testing import capture_logs
+
+from intentd.errors import Unavailable
+from intentd.events import DeviceObserved, ResourceRemoved
+from intentd_recovery_executor.runners.kubernetes.watcher import Pace, watch_devices
+from tests.kubernetes.gpu_node import CLUSTER, DEVICE_ID, PCI_ADDRESS, WEDGED, device
+from tests.kubernetes.relay import Relay
+from tests.unit.runners.waiting import until
+
+SECOND_CARD = {"name": "card1", "pci_address": "0000:03:00.0"}
+QUICK_RETRY = {"first_retry_seconds": 0.05, "longest_retry_seconds": 0.05}
+
+
+class Reports:
+    def __init__(self):
+        self._untaken = []
+
+    async def send(self, observations):
+        self._untaken += observations
+
+    async def take(self, count=1):
+        """The next ones, of which there must be no more."""
+        await until(lambda: len(self._untaken) >= count)
+        taken, self._untaken = self._untaken, []
+        assert len(taken) == count, taken
+        return taken
+
+    async def next(self):
+        (only,) = await self.take()
+        return only
+
+
+@pytest.fixture
+async def watch(config):
+    tasks = []
+
+    def start(known=(), pace=None, **changes):
+        async def known_nodes():
+            return known
+
+        reports = Reports()
+        watching = watch_devices(
+            CLUSTER,
+            config.model_copy(update=changes),
+            reports.send,
+            known_nodes,
+            Pace(**QUICK_RETRY | (pace or {})),
+        )
+        tasks.append(asyncio.create_task(watching))
+        return reports
+
+    yield start
+    for task in tasks:
+        task.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await task
+
+
+@pytest.fixture
+async def relay(config, tmp_path):
+    relay = Relay(config.kubeconfig)
+    await relay.start(tmp_path / "relayed")
+    yield relay
+    relay.close()
+
+
+@pytest.fixture
+def watch_through_relay(node, watch, relay, tmp_path):
+    async def start(**pace):
+        """Returns once both watches are known to work."""
+        node.publish(device())
+        reports = watch(kubeconfig=tmp_path / "relayed", pace=pace)
+        await reports.next()
+        node.publish(device(WEDGED))
+        await reports.next()
+        node.patch({"metadata": {"labels": {"rack": "a"}}})
+        await reports.next()
+        return reports
+
+    return start
+
+
+def removed(node):
+    return ResourceRemoved(cluster=CLUSTER, kind="node", name=node.name)
+
+
+async def test_a_devices_taints_are_its_health_and_survivability_wins(make_node, watch):
+    node = make_node({"rack": "a"})
+    node.publish(device(WEDGED))
+    reports = watch()
+
+    assert await reports.next() == DeviceObserved(
+        cluster=CLUSTER,
+        node=node.name,
+        pci_address=PCI_ADDRESS,
+        device_id=DEVICE_ID,
+        health="wedged",
+        node_labels={"rack": "a"},
+        detail=WEDGED,
+    )
+    for taints, health in [
+        ([WEDGED, "health-Survivability"], "survivability"),
+        (["example.com/maintenance"], "healthy"),
+        (["health-xpumd-gpu.survivability"], "survivability"),
+    ]:
+        node.publish(device(*taints))
+        assert (await reports.next()).health == health
+
+
+async def test_only_what_changed_is_reported(node, watch):
+    node.publish(device(), device(**SECOND_CARD))
+    reports = watch(pace={"relist_seconds": 0.05})
+    await reports.take(2)
+
+    node.set_taints({"example.com/noisy": "yes"})
+    node.publish(device(WEDGED), suffix="-nic", driver="nic.example.com")
+    node.publish(device(), device(**SECOND_CARD), generation=2)
+    node.publish(device(), device(WEDGED, **SECOND_CARD), generation=2)
+    assert (await reports.next()).pci_address == SECOND_CARD["pci_address"]
+
+    node.patch({"metadata": {"labels": {"rack": "b"}}})
+    assert [each.node_labels for each in await reports.take(2)] == [{"rack": "b"}] * 2
+
+
+async def test_a_slice_that_vanishes_is_not_a_recovery(node, watch):
+    node.publish(device(WEDGED), device(**SECOND_CARD))
+    reports = watch()
+    await reports.take(2)
+
+    node.withdraw_slice()
+    node.publish(device(name="card2", pci_address="0000:04:00.0"), suffix="-later")
+    assert (await reports.next()).pci_address == "0000:04:00.0"
+    node.patch({"metadata": {"labels": {"rack": "b"}}})
+    assert [(each.pci_address, each.health) for each in await reports.take(2)] == [
+        (PCI_ADDRESS, "wedged"),
+        ("0000:04:00.0", "healthy"),
+    ]
+
+
+async def test_the_worst_of_a_gpus_partitions_in_the_newest_generation_counts(node, watch):
+    node.publish(device("health-Survivability"), suffix="-old", generation=1)
+    node.publish(device(WEDGED), device(name="card0-half"), generation=2)
+
+    assert (await watch().next()).health == "wedged"
+
+
+async def test_another_vendors_driver_taints_and_attributes_can_be_named(node, watch):
+    attributes = {"gpu.example.com/model": {"string": "2330"}, "pci.example.com/bus": {"string": "1B:00.0"}}
+    node.publish(device("xid-79") | {"attributes": attributes}, driver="gpu.example.com")
+    reports = watch(
+        driver="gpu.example.com",
+        wedged_taints=("xid-79",),
+        device_id_attribute="model",
+        pci_address_attribute="pci.example.com/bus",
+    )
+
+    observed = await reports.next()
+    assert (observed.device_id, observed.pci_address, observed.health) == ("0x2330", "0000:1b:00.0", "wedged")
+
+
+async def test_a_device_with_no_usable_address_is_logged_and_hides_no_other(node, watch):
+    node.publish(device(WEDGED, pci_address="--all"), device(WEDGED, **SECOND_CARD))
+
+    with capture_logs() as logs:
+        assert (await watch().next()).pci_address == SECOND_CARD["pci_address"]
+    assert [entry["pci_address"] for entry in logs] == ["--all"]
+
+
+async def test_a_deleted_node_is_removed_and_its_slice_counts_only_once_it_is_back(node, make_node, watch):
+    node.publish(device(WEDGED))
+    reports = watch()
+    await reports.next()
+
+    node.delete()
+    assert await reports.next() == removed(node)
+    node.publish(device("health-Survivability"))
+    (witness := make_node()).publish(device())
+    assert (await reports.next()).node == witness.name
+    node.create()
+    assert (await reports.next()).health == "survivability"
+
+
+async def test_a_new_watcher_reports_what_happened_while_none_ran(make_node, watch):
+    cleared, deleted = make_node(), make_node()
+    cleared.publish(device())
+    deleted.publish(device(WEDGED))
+    deleted.delete()
+
+    removal, observed = await watch(known=[cleared.name, deleted.name]).take(2)
+    assert removal == removed(deleted)
+    assert (observed.node, observed.health) == (cleared.name, "healthy")
+
+
+async def test_what_changed_while_the_watch_was_dropped_is_reported(node, relay, watch_through_relay):
+    reports = await watch_through_relay()
+    relay.refusing = True
+    relay.drop()
+
+    node.delete()
+    node.create()
+    relay.refusing = False
+    removal, observed = await reports.take(2)
+    assert (removal, observed.health) == (removed(node), "wedged")
+
+
+async def test_a_watch_that_falls_silent_is_replaced(node, relay, watch_through_relay):
+    reports = await watch_through_relay(reconnect_seconds=1)
+    relay.silence()
+
+    node.publish(device())
+    assert (await reports.next()).health == "healthy"
+
+
+async def test_a_watch_that_has_expired_is_listed_again(control_plane, node, relay, watch_through_relay):
+    reports = await watch_through_relay(reconnect_seconds=1)
+    relay.silence()
+
+    with capture_logs() as logs:
+        node.publish(device())
+        node.set_taints({"example.com/later": "change"})
+        control_plane.forget_history()
+        assert (await reports.next()).health == "healthy"
+    assert any("too old" in entry["cause"] for entry in logs)
+
+
+async def test_a_report_that_may_not_have_reached_kafka_ends_the_watcher(config, node):
+    node.publish(device())
+
+    async def send(_):
+        raise Unavailable("Kafka is down")
+
+    with pytest.raises(Unavailable):
+        await watch_devices(CLUSTER, config, send, lambda: asyncio.sleep(0, []))
