@@ -84,6 +84,7 @@ class OperationFacts(Model):
     kind: str
     start_time: datetime
     generation: int | None = Field(None, description="Counts the version operations on a resource.")
+    fingerprint: str | None = Field(None, description="Of the intent's data: equal for a retry.")
     error: OperationError | None = None
     resolved_version: str | None = None
     image: str | None = Field(None, description="The resolved version's release image, if known.")
