@@ -13,6 +13,7 @@ from intentd.errors import Misconfigured
 from intentd.events import REFLASH as REFLASH
 
 ANY_CLUSTER = "*"
+DEFAULT_SWEEP_SECONDS = 300
 BUILT_IN_TYPES = frozenset({"slot", "amc", "sbr", REFLASH})
 
 # These commands aren't recoveries, so no plan or approval may name them. Each knows less than a Job does.
@@ -64,6 +65,7 @@ class _Table(BaseModel):
 class _Cluster(_Table):
     max_concurrent_nodes: int = Field(1, ge=1, strict=True)
     pause_after_failures: int = Field(3, ge=0, strict=True)
+    sweep_seconds: float = Field(DEFAULT_SWEEP_SECONDS, gt=0, le=86400, strict=True)
     commands: Annotated[dict[str, tuple[str, ...]], AfterValidator(_check_commands)] = {}
 
 

@@ -102,6 +102,7 @@ def _answer(
         uid=operation_uid(step.cluster, event.topic, event.id),
         kind=request.kind if isinstance(request, InvalidIntent) else type(request).__name__,
         start_time=event.logged_at,
+        fingerprint=event.fingerprint(),
         error=error,
         incidents=None if covered is None else covered[:MOST_INCIDENTS_LISTED],
         incident_count=None if covered is None else len(covered),

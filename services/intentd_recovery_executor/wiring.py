@@ -20,7 +20,6 @@ from intentd_recovery_executor.config import (
 )
 from intentd_recovery_executor.performing import Performer
 from intentd_recovery_executor.runners.command import CommandRunner
-from intentd_recovery_executor.runners.kubernetes import KubernetesRunner, watch_devices
 from intentd_recovery_executor.runners.protocol import Runner
 from intentd_recovery_executor.service import RecoveryExecutor
 from intentd_recovery_executor.state import DEVICES
@@ -43,7 +42,11 @@ def assemble(settings: Settings, config: ExecutorConfig, runners: Mapping[str, R
 
 
 def _runner(name: str, entry: ClusterConfig) -> Runner:
-    return CommandRunner(entry) if isinstance(entry, CommandCluster) else KubernetesRunner(name, entry)
+    if isinstance(entry, CommandCluster):
+        return CommandRunner(entry)
+    from intentd_recovery_executor.runners.kubernetes import KubernetesRunner  # slow to import
+
+    return KubernetesRunner(name, entry)
 
 
 async def _watch_clusters(config: ExecutorConfig, shard: Companion) -> None:
@@ -54,6 +57,8 @@ async def _watch_clusters(config: ExecutorConfig, shard: Companion) -> None:
 
 
 async def _watch_cluster(cluster: str, entry: KubernetesCluster, shard: Companion) -> None:
+    from intentd_recovery_executor.runners.kubernetes import watch_devices  # slow to import
+
     async def known_nodes() -> set[str]:
         devices = await shard.list(DEVICES, f"{cluster}/")
         return {device.report.node for device in devices.values() if not device.removed}
