@@ -54,6 +54,13 @@ async def test_a_job_that_cannot_be_run_safely_is_refused(host, change):
     assert not host.state_dir.exists()
 
 
+async def test_a_failed_commands_last_line_is_its_reason(host):
+    runner, job = await host.start("echo resetting; echo device is busy >&2; exit 3")
+
+    status = await until_phase(runner, job, JobPhase.FAILED)
+    assert (status.exit_code, status.reason) == (3, "device is busy")
+
+
 async def test_a_program_that_is_not_there_fails_the_job_and_is_named(host):
     runner, job = await host.start(["no-such-reset-tool"])
 

@@ -148,12 +148,13 @@ def _status(folder: JobFolder | None) -> JobStatus:
     )
     if end is None:
         return running
+    failed_by_itself = bool(end.exit_code) and not end.killed
     return running.model_copy(
         update={
             "phase": JobPhase.SUCCEEDED if end.exit_code == 0 and not end.killed else JobPhase.FAILED,
             "stopped": not end.killed or folder.has(job_folder.STOP_CONFIRMED),
             "exit_code": end.exit_code,
-            "reason": end.reason,
+            "reason": (launch.last_line(output) if failed_by_itself else "") or end.reason,
         }
     )
 

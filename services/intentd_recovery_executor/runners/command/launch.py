@@ -30,7 +30,7 @@ def start_job(folder: Path, uid: str, not_after: datetime) -> None:
     except subprocess.TimeoutExpired as error:
         raise RunnerUnreachable(f"the supervisor of {folder} hasn't answered yet") from error
     if result.returncode or result.stderr:
-        raise RunnerUnreachable(f"the supervisor of {folder} failed: {_last_line(result.stderr.decode())}")
+        raise RunnerUnreachable(f"the supervisor of {folder} failed: {last_line(result.stderr.decode())}")
 
 
 async def run_node_command(command: list[str], timeout_seconds: float, lock_fd: int) -> str | None:
@@ -55,11 +55,11 @@ async def run_node_command(command: list[str], timeout_seconds: float, lock_fd: 
         os.close(watched)
         os.close(lifeline)
     if supervisor.returncode:
-        return f"lost its supervisor (status {supervisor.returncode}) {_last_line(errors.decode())}".strip()
+        return f"lost its supervisor (status {supervisor.returncode}) {last_line(errors.decode())}".strip()
     result = json.loads(report)
     if not result["problem"]:
         return None
-    return ": ".join(filter(None, (result["problem"], _last_line(result["output"]))))
+    return ": ".join(filter(None, (result["problem"], last_line(result["output"]))))
 
 
 def _environment() -> dict[str, str]:
@@ -67,5 +67,5 @@ def _environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.upper().startswith("INTENTD_")}
 
 
-def _last_line(text: str) -> str:
+def last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2][-_MAX_QUOTED_CHARACTERS:]
