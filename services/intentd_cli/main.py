@@ -2,17 +2,31 @@
 
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
-from intentd_cli.errors import FAILED, CommandError
+from intentd.errors import Fatal, Unavailable
+from intentd_cli.errors import FAILED, UNREACHABLE, CommandError
 from intentd_cli.output import plain, say
 
 # Name: module in `commands`, what it exports, heading in the help.
 COMMANDS = {
+    "demo": ("demo", "demo", "Set up and run"),
     "local": ("local", "local_app", "Set up and run"),
-    "check": ("check", "check_app", "Versions"),
+    "init": ("init", "init", "Set up and run"),
+    "run": ("run", "run", "Set up and run"),
+    "doctor": ("doctor", "doctor", "Set up and run"),
+    "upgrade": ("upgrade", "upgrade", "Ask for a change"),
+    "cancel": ("upgrade", "cancel", "Ask for a change"),
+    "submit": ("submit", "submit", "Ask for a change"),
+    "check": ("check", "check_app", "Ask for a change"),
+    "recovery": ("recovery", "recovery_app", "Ask for a change"),
+    "status": ("operations", "status", "See what happened"),
+    "operations": ("operations", "operations", "See what happened"),
+    "conditions": ("conditions", "conditions", "See what happened"),
+    "watch": ("watch", "watch", "See what happened"),
+    "dead-letters": ("dead_letters", "dead_letters_app", "See what happened"),
 }
 
 
@@ -54,6 +68,14 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="intentd")
-    except (CommandError, OSError) as error:
-        say(plain("error:", "bold red"), str(error), stderr=True)
-        sys.exit(error.status if isinstance(error, CommandError) else FAILED)
+    except CommandError as error:
+        _fail(error, error.status)
+    except Unavailable as error:
+        _fail(error, UNREACHABLE)
+    except (Fatal, OSError) as error:
+        _fail(error, FAILED)
+
+
+def _fail(error: Exception, status: int) -> NoReturn:
+    say(plain("error:", "bold red"), str(error), stderr=True)
+    sys.exit(status)

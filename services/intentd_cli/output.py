@@ -44,19 +44,21 @@ def print_json(data: object) -> None:
     print(json.dumps(data), flush=True)
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[Cell]], *, empty: str = "None.") -> None:
+def print_table(
+    columns: Sequence[str], rows: Iterable[Sequence[Cell]], *, empty: str = "None.", stderr: bool = False
+) -> None:
     table = Table(box=None, pad_edge=False)
     for column in columns:
         table.add_column(column.upper(), overflow="fold")
     for row in rows:
         table.add_row(*map(_text, row))
     if table.row_count:
-        _print_trimmed(table)
+        _print_trimmed(table, console(stderr=stderr))
     else:
         say(empty, stderr=True)
 
 
-def print_fields(fields: Mapping[str, Cell]) -> None:
+def print_fields(fields: Mapping[str, Cell], *, stderr: bool = False) -> None:
     """One thing, a field a line. Empty fields are left out."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
@@ -64,7 +66,7 @@ def print_fields(fields: Mapping[str, Cell]) -> None:
     for name, value in fields.items():
         if value:
             table.add_row(plain(name), _text(value))
-    _print_trimmed(table)
+    _print_trimmed(table, console(stderr=stderr))
 
 
 def age(since: datetime) -> str:
@@ -83,11 +85,10 @@ def _text(cell: Cell) -> Text:
     return cell if isinstance(cell, Text) else plain("" if cell is None else str(cell))
 
 
-def _print_trimmed(table: Table) -> None:
-    out = console()
+def _print_trimmed(table: Table, out: Console) -> None:
     if out.is_terminal:
         out.print(table)
         return
     with out.capture() as captured:
         out.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), file=out.file, flush=True)

@@ -1,0 +1,177 @@
+"""`intentd dead-letters`: read what was not acted on, and send it again corrected."""
+
+import asyncio
+import base64
+import heapq
+import json
+import sys
+from contextlib import aclosing
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from intentd.client import Refused, Submission
+from intentd.events import DeadLetter, DeadLetterReason
+from intentd.events.parsing import parse_json
+from intentd_cli.connections import connected_client
+from intentd_cli.errors import CommandError
+from intentd_cli.event_files import read_submissions
+from intentd_cli.options import ClusterOption, TimeoutOption, WaitOption, YesOption, confirm
+from intentd_cli.output import JsonOption, print_fields, print_json, print_table, say
+from intentd_cli.sending import deliver
+from intentd_cli.views import reference
+
+dead_letters_app = typer.Typer()
+
+Reference = Annotated[str, typer.Argument(metavar="RECORD", help="As listed: topic/partition/offset.")]
+
+
+@dead_letters_app.callback(invoke_without_command=True)
+def dead_letters(
+    context: typer.Context,
+    cluster: ClusterOption = None,
+    reason: Annotated[
+        DeadLetterReason | None, typer.Option(case_sensitive=False, help="Only this one.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="Show the newest this many.")] = 100,
+    as_json: JsonOption = False,
+) -> None:
+    """List the records that were not acted on, and why."""
+    if context.invoked_subcommand:
+        return
+    letters, total = asyncio.run(_newest(cluster, reason, limit))
+    if as_json:
+        print_json([each.to_dict() for each in letters])
+    else:
+        print_table(
+            ["record", "cluster", "id", "reason", "message"],
+            ([reference(each), each.cluster, each.event_id, each.reason, each.message] for each in letters),
+            empty="No dead letters.",
+        )
+    if total > len(letters):
+        say(f"{total - len(letters)} more; raise --limit to see them.", stderr=True)
+
+
+@dead_letters_app.command()
+def show(
+    record: Reference,
+    original: Annotated[
+        bool, typer.Option("--original", help="Only the record, to save and correct.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show one dead letter with its original record."""
+    letter = asyncio.run(_find(record))
+    value = base64.b64decode(letter.original)
+    if original:
+        value = json.dumps(_envelope(letter)).encode() if _is_binary_mode(letter) else value
+        if sys.stdout.isatty():
+            say(value.decode(errors="replace"))
+        else:
+            sys.stdout.buffer.write(value)
+    elif as_json:
+        print_json(letter.to_dict())
+    else:
+        print_fields(
+            {
+                "Record": reference(letter),
+                "Cluster": letter.cluster,
+                "Id": letter.event_id,
+                "Reason": letter.reason,
+                "Message": letter.message,
+                "Headers": "\n".join(f"{name}: {text}" for name, text in letter.headers.items()),
+                "Original (cut)" if letter.truncated else "Original": value.decode(errors="replace"),
+            }
+        )
+
+
+@dead_letters_app.command()
+def resend(
+    record: Reference,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="The corrected event. Left out: the original.")
+    ] = None,
+    new_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Send it under this id.")] = None,
+    yes: YesOption = False,
+    wait: WaitOption = False,
+    timeout_seconds: TimeoutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Send a dead letter's record again, corrected, to the topic that its type belongs on."""
+    letter = asyncio.run(_find(record))
+    envelope = _corrected(file) if file else _envelope(letter)
+    try:
+        submission = Submission.parse(envelope | ({"id": new_id} if new_id else {}))
+    except Refused as refusal:
+        raise _needs_correcting(letter, refusal.message) from None
+    if letter.reason == DeadLetterReason.ID_REUSED and not file and submission.event.id == letter.event_id:
+        raise CommandError(f"id {letter.event_id} is taken by another request. Give a new one with --id.")
+    # Whoever wrote it may not be allowed on the topic that it now goes to, so a person reads it first.
+    say(f"To {submission.event.topic}, with your credentials:", submission.value.decode(), stderr=True)
+    if not yes:
+        confirm("Send it?")
+    deliver(
+        [submission],
+        wait=wait or timeout_seconds is not None,
+        timeout_seconds=timeout_seconds,
+        as_json=as_json,
+    )
+
+
+async def _newest(cluster: str | None, reason: str | None, limit: int) -> tuple[list[DeadLetter], int]:
+    """The newest `limit` in bounded memory, and how many there are. Revisions follow the services' clocks."""
+    kept: list[tuple[int, int, DeadLetter]] = []
+    total = 0
+    async with connected_client() as client:
+        async for letter in client.history(DeadLetter, cluster=cluster):
+            if reason in (None, letter.reason):
+                total += 1
+                (heapq.heappush if len(kept) < limit else heapq.heappushpop)(
+                    kept, (letter.revision, total, letter)
+                )
+    return [letter for _, _, letter in sorted(kept, reverse=True)], total
+
+
+async def _find(record: str) -> DeadLetter:
+    async with connected_client() as client, aclosing(client.history(DeadLetter)) as letters:
+        async for letter in letters:
+            if reference(letter) == record:
+                return letter
+    raise CommandError(f"no dead letter is about the record {record}. `intentd dead-letters` lists them.")
+
+
+def _corrected(file: Path) -> dict[str, Any]:
+    first, *others = read_submissions(file)
+    if others:
+        raise CommandError(
+            f"{file} holds {len(others) + 1} events, not one. Use `intentd submit` for several."
+        )
+    return dict(json.loads(first.value))
+
+
+def _is_binary_mode(letter: DeadLetter) -> bool:
+    structured = letter.headers.get("content-type", "").lower().startswith("application/cloudevents")
+    return not structured and bool(letter.headers.keys() & {"ce_id", "ce_type"})
+
+
+def _envelope(letter: DeadLetter) -> dict[str, Any]:
+    if letter.truncated:
+        raise CommandError("only the record's first 64 KiB were kept. Give the whole event in a FILE.")
+    try:
+        document = parse_json(base64.b64decode(letter.original))
+    except Refused as refusal:
+        raise _needs_correcting(letter, refusal.message) from None
+    if _is_binary_mode(letter):
+        attributes = {name[3:]: text for name, text in letter.headers.items() if name.startswith("ce_")}
+        return attributes | {"data": document}
+    if not isinstance(document, dict):
+        raise _needs_correcting(letter, "the record is not a JSON object")
+    return document
+
+
+def _needs_correcting(letter: DeadLetter, why: str) -> CommandError:
+    return CommandError(
+        f"{why}. Save it with `intentd dead-letters show {reference(letter)} --original > FILE`, "
+        "correct it, and give that FILE to `resend`."
+    )

@@ -1,0 +1,42 @@
+"""`intentd demo`."""
+
+import os
+import signal
+from typing import Annotated
+
+import typer
+
+from intentd_cli.local.daemon import LOOPBACK
+from intentd_cli.output import say
+
+
+def demo(
+    in_memory: Annotated[
+        bool, typer.Option("--in-memory", help="Use no Kafka, Redis or download. It takes seconds.")
+    ] = False,
+) -> None:
+    """Show a version upgrade and a GPU recovery, end to end, against a simulated fleet.
+
+    It starts all that it needs, leaves nothing running, and exits 1 if a story goes otherwise.
+    """
+    _isolate()
+    for signal_number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(signal_number, lambda *_: signal.raise_signal(signal.SIGINT))
+    if in_memory:
+        from intentd_cli.demo.in_memory import run_in_memory
+
+        run_in_memory()
+    else:
+        from intentd_cli.demo.processes import run_on_local_stack
+
+        run_on_local_stack()
+    say("\nBoth stories went as told. Nothing is left running.", style="bold green")
+
+
+def _isolate() -> None:
+    """The user's settings may point at production, and their proxy can't reach this machine's loopback."""
+    for name in list(os.environ):
+        if name.upper().startswith("INTENTD_") and not name.startswith("INTENTD_LOCAL_"):
+            del os.environ[name]
+    bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    os.environ["no_proxy"] = f"{bypassed},{LOOPBACK}" if bypassed else LOOPBACK

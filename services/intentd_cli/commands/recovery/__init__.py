@@ -1,0 +1,22 @@
+"""`intentd recovery`: see what is wrong with the GPUs, and decide what may run."""
+
+import typer
+
+from intentd_cli.commands.recovery import approving, controls, incidents, listings
+
+recovery_app = typer.Typer(
+    help="See GPU incidents, and approve or stop their recovery.", no_args_is_help=True
+)
+
+for _command in (
+    incidents.incidents,
+    incidents.show,
+    approving.approve,
+    listings.approvals,
+    controls.revoke,
+    listings.plans,
+    controls.pause,
+    controls.resume,
+    controls.release,
+):
+    recovery_app.command()(_command)

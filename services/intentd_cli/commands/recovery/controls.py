@@ -1,0 +1,95 @@
+"""`intentd recovery revoke`, `pause`, `resume` and `release`.
+
+Given the cluster, each needs only Kafka, so it works while Redis is out of the operator's reach.
+"""
+
+import asyncio
+from typing import Annotated
+
+import typer
+
+from intentd.events import Intent, PauseRecovery, ReleaseNode, ResumeRecovery, RevokeApproval
+from intentd_cli.lookups import list_executor_table, the_one
+from intentd_cli.options import (
+    PROMPT_ANSWER_SECONDS,
+    ActorOption,
+    ClusterArgument,
+    ClusterOption,
+    CommentOption,
+    TimeoutOption,
+    YesOption,
+    actor_or_login,
+    confirm,
+)
+from intentd_cli.output import JsonOption, say
+from intentd_cli.sending import deliver, intent
+from intentd_recovery_executor.state import APPROVALS
+
+
+def revoke(
+    approval_id: Annotated[str, typer.Argument(metavar="APPROVAL", help="The approval's id.")],
+    cluster: ClusterOption = None,
+    actor: ActorOption = None,
+    comment: CommentOption = None,
+    timeout_seconds: TimeoutOption = PROMPT_ANSWER_SECONDS,
+    as_json: JsonOption = False,
+) -> None:
+    """Withdraw an approval wherever it is still unused."""
+    if cluster is None:
+        approvals = asyncio.run(list_executor_table(APPROVALS, None))
+        matches = {f"{each.request.cluster}/{each.id}": each for each in approvals if each.id == approval_id}
+        cluster = the_one(matches, f"approval {approval_id}", "intentd recovery approvals").request.cluster
+    _ask(
+        RevokeApproval,
+        actor,
+        timeout_seconds,
+        as_json,
+        cluster=cluster,
+        approvalId=approval_id,
+        comment=comment,
+    )
+
+
+def pause(
+    cluster: ClusterArgument,
+    actor: ActorOption = None,
+    comment: CommentOption = None,
+    timeout_seconds: TimeoutOption = PROMPT_ANSWER_SECONDS,
+    as_json: JsonOption = False,
+) -> None:
+    """Start no more Jobs in a cluster. Running ones go on."""
+    _ask(PauseRecovery, actor, timeout_seconds, as_json, cluster=cluster, comment=comment)
+
+
+def resume(
+    cluster: ClusterArgument,
+    actor: ActorOption = None,
+    comment: CommentOption = None,
+    timeout_seconds: TimeoutOption = PROMPT_ANSWER_SECONDS,
+    as_json: JsonOption = False,
+) -> None:
+    """Lift a pause, whether a person or a run of failures caused it."""
+    _ask(ResumeRecovery, actor, timeout_seconds, as_json, cluster=cluster, comment=comment)
+
+
+def release(
+    cluster: ClusterArgument,
+    node: Annotated[str, typer.Argument(metavar="NODE", help="The held node.")],
+    actor: ActorOption = None,
+    comment: CommentOption = None,
+    yes: YesOption = False,
+    timeout_seconds: TimeoutOption = PROMPT_ANSWER_SECONDS,
+    as_json: JsonOption = False,
+) -> None:
+    """Free a node whose Job intentd can't confirm to have stopped."""
+    if not yes:
+        say(f"Work and further resets may start on {node} at once.", stderr=True)
+        confirm("Have you checked that its Job has stopped?")
+    _ask(ReleaseNode, actor, timeout_seconds, as_json, cluster=cluster, node=node, comment=comment)
+
+
+def _ask(
+    kind: type[Intent], actor: str | None, timeout_seconds: float | None, as_json: bool, **data: str | None
+) -> None:
+    submission = intent(kind, None, actor=actor_or_login(actor), **data)
+    deliver([submission], wait=True, timeout_seconds=timeout_seconds, as_json=as_json)

@@ -1,0 +1,184 @@
+"""`intentd recovery incidents` and `show`."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from intentd.events import IncidentState
+from intentd_cli.connections import stored_state
+from intentd_cli.lookups import the_one
+from intentd_cli.options import ClusterOption
+from intentd_cli.output import JsonOption, age, moment, print_fields, print_json, print_table, say
+from intentd_cli.views import badge
+from intentd_recovery_executor.selection import why_blocked
+from intentd_recovery_executor.state import (
+    CLUSTERS,
+    HELD_NODES,
+    INCIDENTS,
+    Cluster,
+    HeldNode,
+    HoldPhase,
+    IncidentRecord,
+)
+
+_NEEDS = {
+    IncidentState.MISSING_PLAN: "a plan",
+    IncidentState.WAITING_APPROVAL: "approval",
+    IncidentState.MISSING_FIRMWARE: "firmware",
+    IncidentState.FAILED: "a new approval",
+}
+_LAST_OUTPUT_LINES = 20
+
+
+@dataclass(frozen=True)
+class _Situation:
+    """The incidents, and what around them can hold one up."""
+
+    incidents: list[IncidentRecord]
+    clusters: dict[str, Cluster]
+    held_nodes: dict[str, HeldNode]
+
+    def why(self, incident: IncidentRecord) -> str:
+        if incident.state is not IncidentState.BLOCKED:
+            return incident.message
+        held = self.held_nodes.get(f"{incident.cluster}/{incident.node}")
+        return why_blocked(self.clusters.get(f"{incident.cluster}/"), held)
+
+    def as_json(self, incident: IncidentRecord, *more_fields: str) -> dict[str, Any]:
+        fields = {"cluster", "fault", "detail", "plan", "opened_at", *more_fields}
+        return {
+            **incident.public().to_dict(),
+            **incident.model_dump(mode="json", include=fields, exclude_none=True),
+            "message": self.why(incident),
+            "needsPerson": incident.state in _NEEDS,
+        }
+
+    def print_obstacles(self, only: IncidentRecord | None = None) -> None:
+        for key, cluster in sorted(self.clusters.items()):
+            name = key.rstrip("/")
+            if cluster.pause and cluster.paused and (only is None or only.cluster == name):
+                say(f"{name} is paused: {cluster.pause.message}", style="yellow")
+                say(f"  intentd recovery resume {name}")
+        for key, held in sorted(self.held_nodes.items()):
+            if held.phase is HoldPhase.STOPPING and (only is None or key == f"{only.cluster}/{only.node}"):
+                say(f"{key} is held:", held.condition.message if held.condition else None, style="yellow")
+                say(f"  once its Job has stopped: intentd recovery release {key.replace('/', ' ')}")
+
+
+async def _situation(cluster: str | None) -> _Situation:
+    async with stored_state(cluster) as state:
+        found = await state.of_executor(INCIDENTS)
+        return _Situation(
+            list(found.values()), await state.of_executor(CLUSTERS), await state.of_executor(HELD_NODES)
+        )
+
+
+def incidents(
+    cluster: ClusterOption = None,
+    states: Annotated[
+        list[IncidentState] | None, typer.Option("--state", case_sensitive=False, help="Only these. Repeats.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Also closed ones.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """List open incidents, those that need a person first, with paused clusters and stuck nodes."""
+    situation = asyncio.run(_situation(cluster))
+    found = [
+        each
+        for each in situation.incidents
+        if (each.state in states if states else everything or each.is_open)
+    ]
+    found.sort(key=lambda each: (each.state not in _NEEDS, not each.is_open, each.opened_at, each.id))
+    if as_json:
+        print_json([situation.as_json(each) for each in found])
+        return
+    print_table(
+        ["cluster", "incident", "node", "state", "type", "needs", "age", "message"],
+        (
+            [
+                each.cluster,
+                each.id,
+                each.node,
+                badge(each.state),
+                each.recovery_type,
+                _NEEDS.get(each.state),
+                age(each.opened_at),
+                situation.why(each),
+            ]
+            for each in found
+        ),
+        empty="No such incidents." if states or everything else "No open incidents.",
+    )
+    if needy := sum(each.state in _NEEDS for each in found):
+        say(
+            f"\n{needy} of {len(found)} {'needs' if needy == 1 else 'need'} a person.",
+            style="bold",
+            stderr=True,
+        )
+    situation.print_obstacles()
+
+
+def show(
+    incident_id: Annotated[str, typer.Argument(metavar="INCIDENT", help="The incident's id.")],
+    cluster: ClusterOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show an incident: why it waits, its history, and its last Job's output."""
+    situation = asyncio.run(_situation(cluster))
+    incident = one_incident(situation.incidents, incident_id)
+    if as_json:
+        print_json(situation.as_json(incident, "node_labels", "history", "jobs"))
+        return
+    print_incident(incident, situation.why(incident))
+    say("\nHistory", style="bold")
+    print_table(
+        ["time", "state", "message"],
+        ([moment(each.time), badge(each.state), each.message] for each in incident.history),
+    )
+    if incident.jobs:
+        say("\nJobs", style="bold")
+        print_table(
+            ["job", "type", "verdict", "exit", "ended"],
+            (
+                [job.name, job.recovery_type, job.verdict, job.exit_code, moment(job.ended_at)]
+                for job in incident.jobs
+            ),
+        )
+        if lines := incident.jobs[-1].output.splitlines()[-_LAST_OUTPUT_LINES:]:
+            say(f"\nLast output of {incident.jobs[-1].name}", style="bold")
+            say("\n".join(f"  {line}" for line in lines))
+    say()
+    situation.print_obstacles(incident)
+    if incident.state in (IncidentState.WAITING_APPROVAL, IncidentState.FAILED):
+        say(f"To allow attempt {incident.next_attempt}: intentd recovery approve {incident.id}")
+
+
+def one_incident(among: list[IncidentRecord], incident_id: str) -> IncidentRecord:
+    matches = {f"{each.cluster}/{each.id}": each for each in among if each.id == incident_id}
+    return the_one(matches, f"incident {incident_id}", "intentd recovery incidents")
+
+
+def print_incident(incident: IncidentRecord, why: str, *, stderr: bool = False) -> None:
+    instead = (
+        f" instead of {incident.suggested_type}"
+        if incident.suggested_type not in (None, incident.recovery_type)
+        else ""
+    )
+    print_fields(
+        {
+            "Incident": incident.id,
+            "Cluster": incident.cluster,
+            "Device": f"{incident.device_id} at {incident.pci_address} on {incident.node}",
+            "Fault": f"{incident.fault}: {incident.detail}" if incident.detail else incident.fault,
+            "Opened": moment(incident.opened_at),
+            "State": badge(incident.state),
+            "Why": why,
+            "Plan": incident.plan,
+            "Recovery": incident.recovery_type and incident.recovery_type + instead,
+            "Approval": incident.approval_id and f"{incident.approval_id}, by {incident.actor}",
+            "Job": incident.job,
+        },
+        stderr=stderr,
+    )

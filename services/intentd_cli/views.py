@@ -1,0 +1,91 @@
+"""How operations, conditions and dead letters read to a person."""
+
+from rich.text import Text
+
+from intentd.events import ConditionChanged, DeadLetter, IncidentState, Operation, Status
+from intentd_cli.output import moment, plain, print_fields, say
+
+_STYLES = {
+    Status.ACCEPTED: "cyan",
+    Status.UPDATING: "blue",
+    Status.SUCCEEDED: "bold green",
+    Status.FAILED: "bold red",
+    Status.CANCELED: "yellow",
+    IncidentState.MISSING_PLAN: "yellow",
+    IncidentState.MISSING_FIRMWARE: "yellow",
+    IncidentState.WAITING_APPROVAL: "yellow",
+    IncidentState.FAILED: "bold red",
+    IncidentState.SUCCEEDED: "green",
+    IncidentState.CLEARED: "green",
+}
+
+
+def badge(state: Status | IncidentState) -> Text:
+    return plain(state, _STYLES.get(state, ""))
+
+
+def summary(operation: Operation) -> str:
+    if operation.error:
+        return f"{operation.error.code}: {operation.error.message}"
+    if operation.message:
+        return operation.message
+    if operation.incident_count is not None:
+        return f"covers {operation.incident_count} incident{'' if operation.incident_count == 1 else 's'}"
+    return f"version {operation.resolved_version}" if operation.resolved_version else ""
+
+
+def advice(operation: Operation) -> list[str]:
+    """The details of its error that the error's message doesn't already give."""
+    error = operation.error
+    return [each.message for each in error.details if each.message not in error.message] if error else []
+
+
+def reference(letter: DeadLetter) -> str:
+    return f"{letter.origin_topic}/{letter.partition}/{letter.offset}"
+
+
+def print_line(output: Operation | ConditionChanged | DeadLetter, prefix: str = "") -> None:
+    match output:
+        case Operation():
+            say(
+                plain(prefix, "dim"),
+                output.cluster,
+                plain(output.name, "bold"),
+                badge(output.status),
+                summary(output),
+            )
+            for line in advice(output):
+                say(" " * (len(prefix) or 1), line)
+        case ConditionChanged(condition=condition):
+            state = f"{condition.type}={condition.status} ({condition.reason})"
+            say(
+                plain(prefix, "dim"), output.cluster, plain(output.resource, "bold"), state, condition.message
+            )
+        case DeadLetter():
+            name = plain(output.event_id or reference(output), "bold")
+            cause = f"{output.reason}: {output.message}"
+            say(plain(prefix, "dim"), output.cluster, name, plain("Dead letter", "bold red"), cause)
+
+
+def print_operation(operation: Operation) -> None:
+    error = operation.error
+    print_fields(
+        {
+            "Operation": operation.uid,
+            "Kind": operation.kind,
+            "Resource": operation.resource,
+            "Status": badge(operation.status),
+            "Error" if error else "Message": summary(operation) if error else operation.message,
+            "Details": "\n".join(advice(operation)),
+            "Retryable": "yes, under a new id" if error and error.retryable else None,
+            "Requested": operation.request.version if operation.request else None,
+            "Resolved": operation.resolved_version,
+            "Incidents": "\n".join(operation.incidents or ()),
+            "Started": moment(operation.start_time),
+            "Ended": moment(operation.end_time),
+            "Roll out by": None if operation.end_time else moment(operation.rollout_deadline),
+            "Actor": operation.actor,
+            "Comment": operation.comment,
+            "Labels": ", ".join(f"{name}={value}" for name, value in (operation.labels or {}).items()),
+        }
+    )

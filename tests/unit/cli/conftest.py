@@ -1,0 +1,1 @@
+from tests.harness.command_line import intentd  # noqa: F401

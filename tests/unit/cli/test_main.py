@@ -1,0 +1,65 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from intentd_cli.main import COMMANDS
+from intentd_cli.output import print_fields, print_table, say
+
+HOSTILE = "[bold red]x[/nope] :smile: \x1b]0;title\x07\x1b[2J\x9b1m\r\u202e"
+
+
+@pytest.mark.parametrize("terminal", ["0", "1"])
+@pytest.mark.parametrize(
+    "show", [say, lambda text: print_table(["a"], [[text]]), lambda text: print_fields({"a": text})]
+)
+def test_text_from_events_is_neither_markup_nor_terminal_control(show, terminal, capsys, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", terminal)
+    monkeypatch.setenv("COLUMNS", "200")
+    show(HOSTILE)
+    assert r"[bold red]x[/nope] :smile: \x1b]0;title\x07\x1b[2J\x9b1m\r\u202e" in capsys.readouterr().out
+
+
+def test_help_lists_every_command(intentd):
+    words = intentd("--help").out.split()
+    assert [name for name in COMMANDS if name not in words] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "complaint"),
+    [
+        ("upgrade prod-1 workers", 2, "--to"),
+        ("upgrade prod-1 --to 4.20 --label rack", 2, "KEY=VALUE"),
+        ("upgrade prod-1 --to 4.20 --not-after 2030-01-01T10:00", 1, "notAfter needs a time zone"),
+        ("upgrade prod-1 --to 4.20 --id a/b", 1, "id must be made of letters"),
+        ("submit no-such-file.json", 2, "No such file"),
+        ("recovery approve --cluster gpu", 2, "either an INCIDENT or a selector"),
+        ("recovery approve incident-1 --all", 2, "either an INCIDENT or a selector"),
+        ("recovery approve --all", 2, "needs --cluster"),
+        ("recovery approve --cluster gpu --node a;b", 1, "must be a host name"),
+        ("recovery release gpu node-1", 1, "give --yes"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_sent(intentd, arguments, status, complaint):
+    assert complaint in intentd(*arguments.split(), expect=status).err
+
+
+def test_a_bad_setting_is_named(intentd, monkeypatch):
+    monkeypatch.setenv("INTENTD_RETENTION_SECONDS", "a week")
+    assert "INTENTD_RETENTION_SECONDS=a week" in intentd("operations", expect=2).err
+
+
+def test_the_shell_completes_commands():
+    asking = {"_INTENTD_COMPLETE": "complete_bash", "COMP_WORDS": "intentd recovery re", "COMP_CWORD": "2"}
+    done = subprocess.run(
+        [sys.executable, "-m", "intentd_cli"], env=os.environ | asking, capture_output=True, text=True
+    )
+    assert sorted(done.stdout.split()) == ["release", "resume", "revoke"]
+
+
+def test_a_command_imports_no_client_library_that_it_does_not_use():
+    command = [sys.executable, "-X", "importtime", "-m", "intentd_cli", "submit", "--dry-run", "-"]
+    done = subprocess.run(command, input="[]", capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"yaml", "redis", "lightkube", "httpx", "rattler"} == {"yaml"}
