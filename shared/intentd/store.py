@@ -35,6 +35,8 @@ class Changes:
     values: Mapping[str, Write] = field(default_factory=dict)
     scores: Mapping[str, Mapping[str, int | None]] = field(default_factory=dict)
     """By index, then member. None removes the member."""
+    skip_to_batch: int = 0
+    """Numbers the batch this, if higher. It is how an accepted loss catches up with Kafka."""
 
 
 class Store(Protocol):

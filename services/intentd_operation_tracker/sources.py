@@ -1,0 +1,81 @@
+"""An operation's sources, the status that each stands for, and the merge in which the worst wins."""
+
+from collections.abc import Mapping
+
+from intentd.events import (
+    RECOVERY_ATTEMPT,
+    ConditionChanged,
+    ConditionType,
+    ErrorCode,
+    JobVerdict,
+    Operation,
+    OperationError,
+    Status,
+)
+from intentd_operation_tracker.state import Source
+
+JOB_VERDICT = "JobVerdict"
+
+_WORST_FIRST = (Status.FAILED, Status.CANCELED, Status.UPDATING, Status.ACCEPTED, Status.SUCCEEDED)
+
+_CONDITIONS: dict[str, dict[str, Status]] = {
+    ConditionType.INTENT_FAILED: {
+        "True": Status.FAILED,
+        "Unknown": Status.ACCEPTED,
+        "False": Status.SUCCEEDED,
+    },
+    ConditionType.ROLLED_OUT: {"True": Status.SUCCEEDED, "Unknown": Status.ACCEPTED, "False": Status.FAILED},
+    ConditionType.RECOVERED: {"True": Status.SUCCEEDED, "Unknown": Status.UPDATING, "False": Status.FAILED},
+}
+
+_VERDICT_CODES = {
+    "failed": ErrorCode.JOB_FAILED,
+    "missing": ErrorCode.JOB_MISSING,
+    "overdue": ErrorCode.JOB_OVERDUE,
+}
+
+
+def awaited_sources(operation: Operation) -> tuple[str, ...]:
+    if operation.request:
+        return (ConditionType.INTENT_FAILED, ConditionType.ROLLED_OUT)
+    if operation.kind == RECOVERY_ATTEMPT:
+        return (JOB_VERDICT, ConditionType.RECOVERED)
+    return (ConditionType.INTENT_FAILED,)
+
+
+def source_name(report: ConditionChanged | JobVerdict) -> str:
+    return JOB_VERDICT if isinstance(report, JobVerdict) else report.condition.type
+
+
+def read_source(report: ConditionChanged | JobVerdict) -> Source:
+    if isinstance(report, JobVerdict):
+        status = Status.SUCCEEDED if report.verdict == "succeeded" else Status.FAILED
+    else:
+        status = _CONDITIONS[report.condition.type][report.condition.status]
+    if status is not Status.FAILED:
+        return Source(status=status, revision=report.revision)
+    error = (report.operation and report.operation.error) or _implied_error(report)
+    return Source(status=status_of(error), revision=report.revision, error=error)
+
+
+def status_of(error: OperationError | None) -> Status:
+    if error is None:
+        return Status.SUCCEEDED
+    return Status.CANCELED if error.code == ErrorCode.CANCELED else Status.FAILED
+
+
+def merge(operation: Operation, sources: Mapping[str, Source]) -> tuple[Status, OperationError | None]:
+    """A source not yet heard from counts as Accepted, so never as Succeeded."""
+    heard = [sources.get(name) for name in awaited_sources(operation)]
+    states = [(source.status, source.error) if source else (Status.ACCEPTED, None) for source in heard]
+    return min(states, key=lambda state: _WORST_FIRST.index(state[0]))
+
+
+def _implied_error(report: ConditionChanged | JobVerdict) -> OperationError:
+    """For a failure that came without an error of its own."""
+    if isinstance(report, JobVerdict):
+        return OperationError.of(_VERDICT_CODES[report.verdict], report.message)
+    condition = report.condition
+    if condition.type == ConditionType.INTENT_FAILED:
+        return OperationError.of(ErrorCode.INVALID_REQUEST_CONTENT, condition.message)
+    return OperationError(code=condition.reason, message=condition.message)

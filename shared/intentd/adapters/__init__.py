@@ -1,0 +1,1 @@
+"""Kafka and Redis behind the Log and Store protocols, and in-memory twins of both."""

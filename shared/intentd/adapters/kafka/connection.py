@@ -1,0 +1,135 @@
+"""Connects to Kafka, and puts a limit on every call: with the broker down, aiokafka's own would hang."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from aiokafka.errors import KafkaError
+
+from intentd.errors import Misconfigured, Unavailable
+from intentd.settings import Settings
+
+TIMEOUT_SECONDS = 10
+_STOP_SECONDS = 2
+
+
+class Connector:
+    def __init__(self, settings: Settings, name: str) -> None:
+        self.settings = settings
+        self._stopping: set[asyncio.Task[None]] = set()
+        password = settings.kafka_sasl_password
+        self.options: dict[str, Any] = {
+            "bootstrap_servers": settings.kafka_bootstrap,
+            "client_id": f"{settings.prefix}-{name}",
+            "security_protocol": settings.kafka_security_protocol,
+            "ssl_context": _tls(settings) if settings.kafka_security_protocol.endswith("SSL") else None,
+            "sasl_mechanism": settings.kafka_sasl_mechanism,
+            "sasl_plain_username": settings.kafka_sasl_username,
+            "sasl_plain_password": password.get_secret_value() if password else None,
+        }
+
+    @asynccontextmanager
+    async def limited(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                yield
+        except (KafkaError, OSError) as error:
+            raise self.unavailable(error) from error
+
+    def unavailable(self, error: Exception) -> Unavailable:
+        cause = str(error) or f"no answer in {TIMEOUT_SECONDS} s"
+        return Unavailable(f"Kafka at {self.settings.kafka_bootstrap}: {cause}")
+
+    async def start(self, client: Any) -> Any:
+        try:
+            async with self.limited():
+                await client.start()
+        except BaseException:
+            self.discard(client)
+            raise
+        return client
+
+    def discard(self, client: Any) -> asyncio.Task[None]:
+        """Stops the client in the background."""
+        task = asyncio.create_task(_stop(client))
+        self._stopping.add(task)
+        task.add_done_callback(self._stopping.discard)
+        return task
+
+    async def close(self) -> None:
+        if self._stopping:
+            await asyncio.wait(self._stopping)
+
+
+class Renewed:
+    """A client that is made on first use, and anew after any failure.
+
+    A rejected batch leaves an idempotent producer with a gap in its sequence that it can't heal, and the
+    other clients can be left holding a dead broker's address.
+    """
+
+    def __init__(self, connector: Connector, make: Callable[[], Any]) -> None:
+        self._connector = connector
+        self._make = make
+        self._client: Any = None
+        self._starting = asyncio.Lock()
+
+    @asynccontextmanager
+    async def use(self) -> AsyncIterator[Any]:
+        async with self._connector.limited():
+            if self._client is None:
+                async with self._starting:
+                    self._client = self._client or await self._connector.start(self._make())
+        client = self._client
+        try:
+            async with self._connector.limited():
+                yield client
+        except Unavailable:
+            if self._client is client:
+                self.close()
+            raise
+
+    def close(self) -> None:
+        if self._client:
+            self._connector.discard(self._client)
+            self._client = None
+
+
+async def _stop(client: Any) -> None:
+    # An orderly stop waits for the broker. If that takes too long, the client's parts are closed one by one,
+    # or their tasks would go on trying for ever.
+    await _briefly(client.stop if hasattr(client, "stop") else client.close)
+    if sender := getattr(client, "_sender", None):
+        for task in (*getattr(sender, "_tasks", ()), sender.sender_task):
+            if task:
+                task.cancel()
+    for name in ("_coordinator", "_fetcher", "client", "_client"):
+        if part := getattr(client, name, None):
+            await _briefly(part.close)
+
+
+async def _briefly(close: Callable[[], Awaitable[None]]) -> None:
+    task = asyncio.ensure_future(close())
+    await asyncio.wait([task], timeout=_STOP_SECONDS)
+    task.cancel()
+    with suppress(asyncio.CancelledError, asyncio.InvalidStateError):
+        task.exception()  # Seen, so that asyncio doesn't log it.
+
+
+def _tls(settings: Settings) -> ssl.SSLContext:
+    password = settings.kafka_ssl_key_password
+    try:
+        context = ssl.create_default_context(cafile=settings.kafka_ssl_ca_file)
+        if settings.kafka_ssl_cert_file:
+            context.load_cert_chain(
+                settings.kafka_ssl_cert_file,
+                settings.kafka_ssl_key_file,
+                password.get_secret_value() if password else "",
+            )
+    except OSError as error:
+        raise Misconfigured(
+            f"Can't load the INTENTD_KAFKA_SSL_* files: {error}. They must be PEM, with the key's right password."
+        ) from None
+    return context

@@ -1,0 +1,151 @@
+"""Fetching from Kafka, alone or in a consumer group."""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition
+from aiokafka.coordinator.assignors.range import RangePartitionAssignor
+from aiokafka.errors import KafkaError
+
+from intentd.adapters.kafka.connection import Connector
+from intentd.adapters.kafka.header_names import tolerate_any_header_name
+from intentd.errors import Misconfigured
+from intentd.log import Assignee, Fetched, GroupOffset, Partition, Record
+
+# A partition that is resumed or sought waits for the fetch in flight, so this bounds that delay.
+_LONG_POLL_MS = 100
+_RECORDS_PER_POLL = 2000
+_REBALANCE_TIMEOUT_MS = 20_000
+
+tolerate_any_header_name()
+
+
+def new_consumer(connector: Connector, **options: Any) -> Any:
+    return AIOKafkaConsumer(
+        enable_auto_commit=False,
+        auto_offset_reset="none",
+        isolation_level="read_committed",
+        fetch_max_wait_ms=_LONG_POLL_MS,
+        max_partition_fetch_bytes=256 * 1024,
+        fetch_max_bytes=4 * 1024 * 1024,
+        **connector.options,
+        **options,
+    )
+
+
+class KafkaReader:
+    def __init__(self, connector: Connector, consumer: Any) -> None:
+        self._connector = connector
+        self._consumer = consumer
+        self._partitions: set[Partition] = set()
+        self._positions: dict[Partition, int] = {}
+        self._next_sweep = 0.0
+
+    def hold(self, partitions: Iterable[Partition]) -> None:
+        """Takes these as its partitions. Each gets a position, so that aiokafka looks for none itself."""
+        self._partitions, self._positions = set(partitions), {}
+        for partition in self._partitions:
+            self._consumer.seek(TopicPartition(*partition), 0)
+            self.pause(partition)
+
+    def seek(self, partition: Partition, offset: int) -> None:
+        if partition in self._partitions:
+            self._consumer.seek(TopicPartition(*partition), offset)
+            self._positions[partition] = offset
+            self.resume(partition)
+
+    def pause(self, partition: Partition) -> None:
+        if partition in self._partitions:
+            self._consumer.pause(TopicPartition(*partition))
+
+    def resume(self, partition: Partition) -> None:
+        if partition in self._positions:
+            self._consumer.resume(TopicPartition(*partition))
+
+    async def poll(self) -> list[Fetched]:
+        while True:
+            try:
+                batches = await self._consumer.getmany(
+                    timeout_ms=_LONG_POLL_MS, max_records=_RECORDS_PER_POLL
+                )
+                if fetched := await self._moved(batches):
+                    return fetched
+            except KafkaError as error:
+                raise self._connector.unavailable(error) from error
+
+    async def close(self) -> None:
+        self._partitions, self._positions = set(), {}
+        await asyncio.shield(self._connector.discard(self._consumer))
+
+    async def _moved(self, batches: Mapping[Any, Sequence[Any]]) -> list[Fetched]:
+        """Never suspends, as each partition has a position. So no seek can come between a fetch and its use."""
+        partitions: Iterable[Partition] = [Partition(*partition) for partition in batches]
+        # Transaction markers move a position and return nothing, so now and then look at them all.
+        if (now := asyncio.get_running_loop().time()) >= self._next_sweep:
+            self._next_sweep = now + _LONG_POLL_MS / 2000
+            partitions = list(self._positions)
+        fetched = []
+        for partition in partitions:
+            if partition not in self._positions:
+                continue
+            position = await self._consumer.position(TopicPartition(*partition))
+            if position != self._positions[partition]:
+                self._positions[partition] = position
+                records = [
+                    Record(r.topic, r.partition, r.offset, r.timestamp, r.key, r.value, r.headers)
+                    for r in batches.get(partition, ())
+                ]
+                fetched.append(Fetched(partition, records, position))
+        return fetched
+
+
+class KafkaMember(KafkaReader, ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, connector: Connector, group: str, topics: Sequence[str], assignee: Assignee) -> None:
+        session_ms = int(connector.settings.kafka_session_timeout_seconds * 1000)
+        consumer = new_consumer(
+            connector,
+            group_id=group,
+            partition_assignment_strategy=[RangePartitionAssignor],
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=min(1000, session_ms // 4),
+            rebalance_timeout_ms=_REBALANCE_TIMEOUT_MS,
+        )
+        super().__init__(connector, consumer)
+        self._topics = topics
+        self._assignee = assignee
+        self._misassigned: Misconfigured | None = None
+
+    async def start(self) -> None:
+        await self._connector.start(self._consumer)
+        self._consumer.subscribe(self._topics, listener=self)
+
+    async def commit(self, offsets: Mapping[Partition, GroupOffset]) -> None:
+        async with self._connector.limited():
+            await self._consumer.commit(
+                {TopicPartition(*p): OffsetAndMetadata(*o) for p, o in offsets.items()}
+            )
+
+    async def on_partitions_revoked(self, revoked: object) -> None:
+        try:
+            await self._assignee.revoked()
+        finally:
+            self.hold(())
+
+    async def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
+        partitions = {Partition(*partition) for partition in assigned}
+        self.hold(partitions)
+        numbers = sorted({partition.number for partition in partitions})
+        if partitions == {Partition(topic, number) for topic in self._topics for number in numbers}:
+            await self._assignee.assigned(numbers)
+        else:
+            # aiokafka only logs what a listener raises, so the next poll raises it.
+            self._misassigned = Misconfigured(
+                f"Kafka assigned unequal partitions of {', '.join(self._topics)}. All must exist and have the same "
+                "count, and only this service may be in its consumer group. `intentd doctor` shows which it is."
+            )
+
+    async def _moved(self, batches: Mapping[Any, Sequence[Any]]) -> list[Fetched]:
+        if self._misassigned:
+            raise self._misassigned
+        return await super()._moved(batches)

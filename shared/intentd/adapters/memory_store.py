@@ -1,0 +1,80 @@
+"""The store, in memory."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from heapq import nsmallest
+
+from intentd.clock import Clock
+from intentd.store import FORMAT, Changes, Head, ShardId
+
+
+@dataclass
+class MemoryShard:
+    head: Head = field(default_factory=Head)
+    values: dict[str, tuple[bytes, datetime | None]] = field(default_factory=dict)
+    """With the time at which each expires."""
+    indexes: defaultdict[str, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
+
+
+class MemoryStore:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self.shards: defaultdict[ShardId, MemoryShard] = defaultdict(MemoryShard)
+
+    async def acquire(self, shard: ShardId) -> Head:
+        stored = self.shards[shard]
+        if stored.head.format <= FORMAT:
+            stored.head = stored.head._replace(format=FORMAT, epoch=stored.head.epoch + 1)
+        return stored.head
+
+    async def head(self, shard: ShardId) -> Head:
+        return self.shards[shard].head
+
+    async def commit(self, shard: ShardId, epoch: int, batch: int, changes: Changes) -> bool:
+        stored = self.shards[shard]
+        if epoch != stored.head.epoch:
+            return False
+        if batch != stored.head.batch + 1:
+            return batch == stored.head.batch
+        for key, (value, expire_after_ms) in changes.values.items():
+            if value is None:
+                stored.values.pop(key, None)
+            else:
+                expiry = self._clock.now() + timedelta(milliseconds=expire_after_ms)
+                stored.values[key] = (value, expiry if expire_after_ms else None)
+        for index, members in changes.scores.items():
+            for member, score in members.items():
+                if score is None:
+                    stored.indexes[index].pop(member, None)
+                else:
+                    stored.indexes[index][member] = score
+        stored.head = stored.head._replace(
+            batch=max(batch, changes.skip_to_batch), checkpoint=changes.checkpoint
+        )
+        return True
+
+    async def get(self, shard: ShardId, keys: Sequence[str]) -> list[bytes | None]:
+        return [self._value(shard, key) for key in keys]
+
+    async def lowest(self, shard: ShardId, index: str, count: int) -> list[tuple[int, str]]:
+        return nsmallest(
+            count, [(score, member) for member, score in self.shards[shard].indexes[index].items()]
+        )
+
+    async def scan(self, service: str, key_prefix: str) -> AsyncIterator[tuple[str, bytes]]:
+        for shard in [shard for shard in self.shards if shard.service == service]:
+            for key in [key for key in self.shards[shard].values if key.startswith(key_prefix)]:
+                if (value := self._value(shard, key)) is not None:
+                    yield key, value
+
+    async def server_settings(self) -> list[dict[str, str]]:
+        return []
+
+    async def close(self) -> None:
+        pass
+
+    def _value(self, shard: ShardId, key: str) -> bytes | None:
+        value, expiry = self.shards[shard].values.get(key, (None, None))
+        return None if expiry and expiry <= self._clock.now() else value

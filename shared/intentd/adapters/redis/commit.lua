@@ -1,0 +1,41 @@
+-- Commits one batch. Lua has no rollback, so every check comes before the first write.
+-- KEYS: the head, then the values' keys, then the indexes' keys.
+-- ARGV: epoch, batch, the number to store it under, checkpoint, and the changes as one MessagePack array,
+-- which costs the client far less than an argument each. Numbers in it are strings, so Lua rounds none.
+local head = redis.call('HMGET', KEYS[1], 'epoch', 'batch')
+if head[1] ~= ARGV[1] then
+  return 0
+end
+local stored, batch = tonumber(head[2] or 0), tonumber(ARGV[2])
+if batch ~= stored + 1 then
+  return batch == stored and 1 or 0
+end
+local values, indexes = unpack(cmsgpack.unpack(ARGV[5]))
+
+-- A server that is out of memory refuses a script only at its first write that could need more.
+redis.call('HSET', KEYS[1], 'batch', ARGV[3], 'checkpoint', ARGV[4])
+
+for i, write in ipairs(values) do
+  local key, value, expire_after_ms = KEYS[1 + i], write[1], write[2]
+  if not value then
+    redis.call('DEL', key)
+  elseif expire_after_ms then
+    redis.call('SET', key, value, 'PX', expire_after_ms)
+  else
+    redis.call('SET', key, value)
+  end
+end
+
+-- unpack fails past 8,000 items. The step is even, so that it parts no score from its member.
+local function in_parts(command, key, items)
+  for first = 1, #items, 2000 do
+    redis.call(command, key, unpack(items, first, math.min(first + 1999, #items)))
+  end
+end
+
+for i, index in ipairs(indexes) do
+  local key = KEYS[1 + #values + i]
+  in_parts('ZREM', key, index[1])
+  in_parts('ZADD', key, index[2])
+end
+return 1

@@ -1,0 +1,86 @@
+"""Opens the right kind of Redis client for the settings."""
+
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from redis.asyncio import Redis, RedisCluster, Sentinel
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from intentd.errors import Misconfigured
+from intentd.settings import Settings
+
+CONNECT_TIMEOUT_SECONDS = 5
+_SENTINEL_PORT = 26379
+
+
+def address(settings: Settings) -> str:
+    """Where Redis is, with no credential, for messages."""
+    return settings.redis_url.get_secret_value().partition("://")[2].rpartition("@")[2].partition("?")[0]
+
+
+async def connect(settings: Settings) -> Redis | RedisCluster:
+    url = settings.redis_url.get_secret_value()
+    options = _options(settings, tls=url.startswith("rediss"))
+    try:
+        if "+sentinel://" in url:
+            return _through_sentinel(url, settings, options)
+        client = Redis.from_url(url, **options)
+    except (TypeError, ValueError):
+        raise Misconfigured(
+            "INTENTD_REDIS_URL must look like redis://host:6379/0 or redis+sentinel://host:26379,host2/master. "
+            "A password in it must be percent-encoded; INTENTD_REDIS_PASSWORD takes one as it is."
+        ) from None
+    try:
+        is_cluster = (await client.info("cluster")).get("cluster_enabled")
+    except BaseException:
+        await client.aclose()
+        raise
+    if not is_cluster:
+        return client
+    await client.aclose()
+    return RedisCluster.from_url(url, **options)
+
+
+def _options(settings: Settings, tls: bool) -> dict[str, Any]:
+    # The runtime decides what to do after a failure. A silent retry would hide an outage from it.
+    options: dict[str, Any] = {
+        "retry": Retry(NoBackoff(), 0),
+        "socket_connect_timeout": CONNECT_TIMEOUT_SECONDS,
+        "socket_timeout": None,
+        "socket_keepalive": True,
+        "protocol": 2,
+    }
+    if settings.redis_password:
+        options["password"] = settings.redis_password.get_secret_value()
+    if tls:
+        files = {
+            "ssl_ca_certs": settings.redis_ssl_ca_file,
+            "ssl_certfile": settings.redis_ssl_cert_file,
+            "ssl_keyfile": settings.redis_ssl_key_file,
+        }
+        options |= {name: str(path) for name, path in files.items() if path}
+    return options
+
+
+def _through_sentinel(url: str, settings: Settings, options: dict[str, Any]) -> Redis:
+    parts = urlsplit(url)
+    hosts = [urlsplit(f"//{host}") for host in parts.netloc.rpartition("@")[2].split(",")]
+    master, _, database = parts.path.strip("/").partition("/")
+    if not master:
+        raise ValueError("no master name")
+    if parts.scheme.startswith("rediss"):
+        options["ssl"] = True
+    password = settings.redis_sentinel_password
+    sentinel = Sentinel(
+        [(host.hostname or "", host.port or _SENTINEL_PORT) for host in hosts],
+        sentinel_kwargs={
+            **options,
+            "socket_timeout": 2,
+            "password": password.get_secret_value() if password else None,
+        },
+    )
+    credentials = {"username": parts.username, "password": parts.password}
+    options |= {name: unquote(value) for name, value in credentials.items() if value}
+    client: Redis = sentinel.master_for(master, db=int(database or 0), **options)
+    return client

@@ -1,0 +1,152 @@
+"""The Store protocol on Redis. A shard's keys share a hash tag, so one script can reach them all."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from redis.asyncio import RedisCluster
+from redis.exceptions import RedisClusterException, RedisError, ResponseError
+
+from intentd.adapters.redis.connection import address, connect
+from intentd.errors import Unavailable
+from intentd.settings import Settings
+from intentd.store import FORMAT, Changes, Head, ShardId
+
+_TIMEOUT_SECONDS = 10
+_SETTINGS = ("maxmemory-policy", "appendonly", "appendfsync")
+_ACQUIRE = files(__package__).joinpath("acquire.lua").read_text()
+_COMMIT = files(__package__).joinpath("commit.lua").read_text()
+
+
+class RedisStore:
+    """Connects on first use."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._client: Any = None
+        self._connecting = asyncio.Lock()
+
+    async def acquire(self, shard: ShardId) -> Head:
+        return _head(await self._script(_ACQUIRE, [self._prefix(shard) + "head"], [FORMAT]))
+
+    async def head(self, shard: ShardId) -> Head:
+        async with self._redis() as redis:
+            return _head(await redis.hmget(self._prefix(shard) + "head", Head._fields))
+
+    async def commit(self, shard: ShardId, epoch: int, batch: int, changes: Changes) -> bool:
+        prefix = self._prefix(shard)
+        keys = [prefix + key for key in ("head", *changes.values, *map(_index_key, changes.scores))]
+        stored_as = max(batch, changes.skip_to_batch)
+        return bool(
+            await self._script(_COMMIT, keys, [epoch, batch, stored_as, changes.checkpoint, _pack(changes)])
+        )
+
+    async def get(self, shard: ShardId, keys: Sequence[str]) -> list[bytes | None]:
+        prefix = self._prefix(shard)
+        async with self._redis() as redis:
+            values: list[bytes | None] = await redis.mget([prefix + key for key in keys]) if keys else []
+        return values
+
+    async def lowest(self, shard: ShardId, index: str, count: int) -> list[tuple[int, str]]:
+        async with self._redis() as redis:
+            rows = await redis.zrange(self._prefix(shard) + _index_key(index), 0, count - 1, withscores=True)
+        return [(int(score), member.decode()) for member, score in rows]
+
+    async def scan(self, service: str, key_prefix: str) -> AsyncIterator[tuple[str, bytes]]:
+        start = f"{self._settings.prefix}:{{{service}:"
+        pattern = f"{_literal(start)}*}}:{_literal(key_prefix)}*"
+        for server in await self._servers():
+            cursor = None
+            while cursor != 0:
+                async with self._redis() as redis:
+                    cursor, keys = await redis.scan(cursor or 0, match=pattern, count=2000, **server)
+                    cursor = next(iter(cursor.values())) if isinstance(cursor, dict) else cursor
+                    read = redis.mget_nonatomic if server else redis.mget
+                    values = await read(keys) if keys else []
+                for key, value in zip(keys, values, strict=True):
+                    name = key.decode().partition("}:")[2]
+                    if value is not None and name.startswith(key_prefix):
+                        yield name, value
+
+    async def server_settings(self) -> list[dict[str, str]]:
+        found = []
+        for server in await self._servers():
+            settings: dict[str, str] = {}
+            async with self._redis() as redis:
+                with suppress(ResponseError):  # Managed services often forbid CONFIG.
+                    for name in _SETTINGS:
+                        settings |= await redis.config_get(name, **server)
+            found.append(settings)
+        return found
+
+    async def close(self) -> None:
+        if self._client:
+            with suppress(Unavailable):
+                async with self._redis() as redis:
+                    await redis.aclose()
+
+    def _prefix(self, shard: ShardId) -> str:
+        return f"{self._settings.prefix}:{{{shard.service}:{shard.number}}}:"
+
+    async def _script(self, script: str, keys: list[str], arguments: list[int | bytes]) -> Any:
+        # The text is small beside a batch, and sending it means that no restart or failover can lose it.
+        async with self._redis() as redis:
+            return await redis.eval(script, len(keys), *keys, *arguments)
+
+    async def _servers(self) -> list[dict[str, Any]]:
+        """For each server, the arguments that aim a command at it."""
+        async with self._redis() as redis:
+            if not isinstance(redis, RedisCluster):
+                return [{}]
+            await redis.initialize()
+            return [{"target_nodes": node} for node in redis.get_primaries()]
+
+    @asynccontextmanager
+    async def _redis(self) -> AsyncIterator[Any]:
+        try:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                if self._client is None:
+                    async with self._connecting:
+                        self._client = self._client or await connect(self._settings)
+                yield self._client
+        except (RedisError, RedisClusterException, OSError) as error:
+            cause = str(error) or f"no answer in {_TIMEOUT_SECONDS} s"
+            raise Unavailable(f"Redis at {address(self._settings)}: {cause}") from error
+
+
+def _head(fields: list[bytes | None]) -> Head:
+    format, epoch, batch, checkpoint = fields
+    return Head(int(format or 0), int(epoch or 0), int(batch or 0), checkpoint or b"")
+
+
+def _index_key(index: str) -> str:
+    return f"index:{index}"
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[\\*?\[\]]", r"\\\g<0>", text)
+
+
+def _pack(changes: Changes) -> bytes:
+    """As commit.lua reads it."""
+    values = [
+        () if value is None else (_raw(value), str(expire_after_ms)) if expire_after_ms else (_raw(value),)
+        for value, expire_after_ms in changes.values.values()
+    ]
+    indexes = [
+        (
+            [member for member, score in members.items() if score is None],
+            [item for member, score in members.items() if score is not None for item in (str(score), member)],
+        )
+        for members in changes.scores.values()
+    ]
+    return msgspec.msgpack.encode((values, indexes))
+
+
+def _raw(value: bytes) -> msgspec.Raw:
+    """Bytes as a MessagePack str32: Redis's decoder is older than the bin type, and takes any bytes in a str."""
+    return msgspec.Raw(b"\xdb" + len(value).to_bytes(4) + value)

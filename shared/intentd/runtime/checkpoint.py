@@ -1,0 +1,55 @@
+"""How far a shard has come: in full in Redis, and as a mark on its offsets in Kafka."""
+
+from datetime import datetime
+from typing import Self
+
+from pydantic import Field, ValidationError
+
+from intentd.errors import Misconfigured
+from intentd.events import Model
+from intentd.log import GroupOffset
+from intentd.store import FORMAT, Head, ShardId
+
+
+class Checkpoint(Model):
+    partitions: int
+    offsets: dict[str, int] = Field(default_factory=dict)
+    revision: int = 0
+    gauges: dict[str, float] = Field(default_factory=dict)
+    """By the metric's name and labels, joined with spaces."""
+    bugs: int = 0
+    bugs_since: datetime | None = None
+    state_lost_at: datetime | None = None
+    loss_unhandled: bool = False
+
+    @classmethod
+    def of(cls, shard: ShardId, head: Head, partitions: int) -> Self:
+        if head.format > FORMAT:
+            raise Misconfigured(
+                f"{shard.service}'s state in Redis has format {head.format}, and this release knows only "
+                f"up to {FORMAT}. Nothing was changed. Run the release that wrote it, or a later one."
+            )
+        checkpoint = (
+            cls.model_validate_json(head.checkpoint) if head.checkpoint else cls(partitions=partitions)
+        )
+        if checkpoint.partitions != partitions:
+            raise Misconfigured(
+                f"{shard.service}'s state in Redis is for {checkpoint.partitions} partitions, but the topics "
+                f"have {partitions}. The count can't change: restore it, or start anew with another INTENTD_PREFIX."
+            )
+        return checkpoint
+
+
+class Mark(Model):
+    """The metadata of a committed offset. Redis has had this batch, so a Redis without it has lost data."""
+
+    batch: int
+    revision: int
+
+    @classmethod
+    def on(cls, offset: GroupOffset) -> Self | None:
+        """None where something else set the offset, such as Kafka's reset tool."""
+        try:
+            return cls.model_validate_json(offset.metadata)
+        except ValidationError:
+            return None

@@ -1,0 +1,43 @@
+"""What a service's background work may do on behalf of a shard."""
+
+import uuid
+from collections.abc import Iterable
+
+from intentd.deciding.tables import M, Table
+from intentd.events import HEADERS, Observation, encode
+from intentd.log import Message
+from intentd.runtime.context import Context
+from intentd.state import StateReader
+from intentd.store import ShardId
+from intentd.topics import partition_for, topic_name
+
+
+class ShardCompanion:
+    def __init__(self, context: Context, shard: ShardId, partitions: int) -> None:
+        self._context = context
+        self._shard = shard
+        self._partitions = partitions
+
+    def owns(self, cluster: str) -> bool:
+        return partition_for(cluster.encode(), self._partitions) == self._shard.number
+
+    async def send(self, observations: Iterable[Observation]) -> None:
+        source, now = f"/intentd/{self._shard.service}", self._context.clock.now()
+        messages = [
+            Message(
+                topic_name(self._context.settings.prefix, observation.topic),
+                observation.cluster.encode(),
+                encode(observation, id=str(uuid.uuid4()), source=source, time=now),
+                HEADERS,
+            )
+            for observation in observations
+        ]
+        await self._context.log.publish(messages)
+
+    async def get(self, table: Table[M], key: str) -> M | None:
+        [stored] = await self._context.store.get(self._shard, [table.key(key)])
+        return None if stored is None else table.parse(stored)
+
+    async def list(self, table: Table[M], key_prefix: str = "") -> dict[str, M]:
+        reader = StateReader(self._context.store, self._shard.service, self._partitions)
+        return await reader.list(table, key_prefix)

@@ -1,0 +1,73 @@
+"""What one replica of a service is made of."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from structlog import get_logger
+from structlog.typing import FilteringBoundLogger
+
+from intentd.clock import Clock
+from intentd.deciding import Service
+from intentd.events import Topic
+from intentd.log import Log
+from intentd.metrics import Meter
+from intentd.settings import Settings
+from intentd.store import Store
+from intentd.topics import group_name, rerouted_topic, topic_name
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The runtime's bounds. Tests and the simulator change them; an installation has no need to."""
+
+    batch_steps: int = 500
+    batch_bytes: int = 2**20
+    inbox_bytes: int = 2**19
+    """For each partition."""
+    cache_bytes: int = 48 * 2**20
+    """Shared out among all of a service's shards."""
+    cache_age_seconds: float = 60
+    upkeep_seconds: float = 5
+    """How often a shard checks that its state is still there, and a replica that both servers answer."""
+    witness_seconds: float = 0.25
+    """The shortest time between commits to Kafka."""
+    stall_seconds: float = 15
+    """How long records that are known to exist may take to arrive."""
+    fresh_seconds: float = 1
+    """A round whose reading took longer reads once more before it fires or starts anything."""
+    stop_seconds: float = 3
+    most_bugs: int = 10
+    bug_window_seconds: float = 600
+
+
+@dataclass
+class Context:
+    service: Service
+    settings: Settings
+    log: Log
+    store: Store
+    clock: Clock
+    meter: Meter
+    tuning: Tuning = field(default_factory=Tuning)
+
+    @cached_property
+    def inputs(self) -> "Inputs":
+        return Inputs(self.settings.prefix, type(self.service))
+
+    @cached_property
+    def logger(self) -> FilteringBoundLogger:
+        logger: FilteringBoundLogger = get_logger(service=self.service.name)
+        return logger
+
+
+class Inputs:
+    """A service's consumer group and topics, by their names in Kafka."""
+
+    def __init__(self, prefix: str, service: type[Service]) -> None:
+        self.group = group_name(prefix, service.name)
+        self.rerouted = rerouted_topic(prefix, service.name)
+        self.facts = [topic_name(prefix, topic) for topic in service.facts]
+        # The rerouted topic holds both kinds, so it comes after the facts and before the other requests.
+        self.requests = [self.rerouted, *(topic_name(prefix, topic) for topic in service.requests)]
+        self.all = self.facts + self.requests
+        self.topics: dict[str, Topic] = {topic_name(prefix, t): t for t in service.facts + service.requests}

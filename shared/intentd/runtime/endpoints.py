@@ -1,0 +1,75 @@
+"""Serves /metrics, /healthz and /readyz.
+
+The answers come from the event loop that does the work, so a process that is stuck fails its liveness probe.
+"""
+
+import asyncio
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socket import AF_INET, AF_INET6
+from typing import Any
+
+from prometheus_client import CollectorRegistry, generate_latest
+
+from intentd.errors import Misconfigured
+from intentd.runtime.replica import Replica
+
+_PATIENCE_SECONDS = 20
+
+
+@contextmanager
+def serving(host: str, port: int, replicas: Sequence[Replica], registry: CollectorRegistry) -> Iterator[int]:
+    """Yields the port."""
+    loop = asyncio.get_running_loop()
+
+    async def answer(path: str) -> tuple[int, bytes]:
+        match path:
+            case "/healthz":
+                return 200, b"ok\n"
+            case "/readyz":
+                reasons = [
+                    f"{r.context.service.name}: {why}\n" for r in replicas for why in r.unready_because()
+                ]
+                return (503, "".join(reasons).encode()) if reasons else (200, b"ok\n")
+            case "/metrics":
+                for replica in replicas:
+                    replica.refresh_gauges()
+                return 200, generate_latest(registry)
+        return 404, b"try /metrics, /healthz or /readyz\n"
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = _PATIENCE_SECONDS
+
+        def do_GET(self) -> None:
+            pending = asyncio.run_coroutine_threadsafe(answer(self.path.partition("?")[0]), loop)
+            try:
+                status, body = pending.result(_PATIENCE_SECONDS)
+            except TimeoutError:
+                status, body = 503, b"the event loop is stuck\n"
+            with suppress(ConnectionError):
+                self.send_response(status)
+                self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+        def log_message(self, format: str, *args: Any) -> None:
+            """Probes would drown the log."""
+
+    class Server(ThreadingHTTPServer):
+        address_family = AF_INET6 if ":" in host else AF_INET
+
+    try:
+        server = Server((host, port), Handler)
+    except OSError as error:
+        raise Misconfigured(
+            f"Can't listen on {host}:{port}: {error.strerror}. Set INTENTD_HTTP_PORT; 0 takes a free one."
+        ) from None
+    with server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()

@@ -1,0 +1,36 @@
+"""Works out a replica's gauges from the shards that it owns."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+from intentd import metrics
+from intentd.log import Partition
+from intentd.runtime.context import Context
+from intentd.runtime.shard import Shard
+from intentd.times import to_micros
+
+
+def record_gauges(context: Context, shards: Sequence[Shard], ends: Mapping[Partition, int]) -> None:
+    record, service = context.meter.record, context.service
+    ledgers = [shard.ledger for shard in shards if shard.ledger]
+    record(metrics.SHARDS, len(shards))
+    record(metrics.OUTBOX_DEPTH, sum(ledger.unpublished for ledger in ledgers))
+    lags = (
+        ends.get(Partition(topic, ledger.shard.number), 0) - offset
+        for ledger in ledgers
+        for topic, offset in ledger.committed.offsets.items()
+    )
+    record(metrics.CONSUMER_LAG, sum(max(lag, 0) for lag in lags))
+
+    now = to_micros(context.clock.now())
+    totals: Counter[str] = Counter()
+    for ledger in ledgers:
+        totals.update(ledger.committed.gauges)
+    for metric in metrics.ALL:
+        if metric in service.ages:
+            oldest = min((shard.oldest_micros.get(metric, now) for shard in shards), default=now)
+            record(metric, max(now - oldest, 0) / 1e6)
+        elif metric.kind == "gauge" and metric.service == service.name:
+            for labels in product(*metric.labels.values()):
+                record(metric, totals[" ".join((metric.name, *labels))], *labels)

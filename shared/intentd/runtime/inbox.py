@@ -1,0 +1,89 @@
+"""A shard's records that are fetched but not yet handled."""
+
+import asyncio
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+
+from intentd.errors import Unavailable
+from intentd.log import Fetched, Partition, Reader, Record
+
+_RECORD_OVERHEAD_BYTES = 300
+
+
+class Inbox:
+    """Pauses a partition while it holds too much of it."""
+
+    def __init__(self, reader: Reader, number: int, limit_bytes: int) -> None:
+        self._reader = reader
+        self._number = number
+        self._limit_bytes = limit_bytes
+        self._queues: dict[str, deque[Record]] = {}
+        self._bytes: dict[str, int] = {}
+        self._paused: set[str] = set()
+        self._failure: Unavailable | None = None
+        self._woken = asyncio.Event()
+        self.fetched: dict[str, int] = {}
+
+    def restart(self, offsets: Mapping[str, int]) -> None:
+        self._queues = {topic: deque() for topic in offsets}
+        self._bytes = dict.fromkeys(offsets, 0)
+        self._paused.clear()
+        self._failure = None
+        self.fetched = dict(offsets)
+        for topic, offset in offsets.items():
+            self._reader.seek(Partition(topic, self._number), offset)
+
+    def add(self, fetched: Fetched) -> None:
+        topic = fetched.partition.topic
+        if topic not in self._queues:
+            return self._reader.pause(fetched.partition)  # The shard has been given up.
+        self._queues[topic].extend(fetched.records)
+        self._bytes[topic] += sum(map(_size, fetched.records))
+        self.fetched[topic] = fetched.position
+        if self._bytes[topic] > self._limit_bytes:
+            self._paused.add(topic)
+            self._reader.pause(fetched.partition)
+        self.wake()
+
+    def fail(self, failure: Unavailable) -> None:
+        """Records may have been dropped, so nothing more can be taken until a restart."""
+        self._failure = failure
+        self.wake()
+
+    def position(self, topic: str) -> int:
+        """All before this offset has been taken."""
+        if self._failure:
+            raise self._failure
+        queue = self._queues[topic]
+        return queue[0].offset if queue else self.fetched[topic]
+
+    def take(self, topic: str, before: int, most: int) -> list[Record]:
+        queue = self._queues[topic]
+        records: list[Record] = []
+        while queue and queue[0].offset < before and len(records) < most:
+            records.append(queue.popleft())
+        self._bytes[topic] -= sum(map(_size, records))
+        if topic in self._paused and self._bytes[topic] <= self._limit_bytes // 2:
+            self._paused.remove(topic)
+            self._reader.resume(Partition(topic, self._number))
+        return records
+
+    def is_ahead_of(self, offsets: Mapping[str, int]) -> bool:
+        return self._failure is not None or self.fetched != offsets
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def wait(self, seconds: float) -> bool:
+        """False if nothing woke it in that time."""
+        self._woken.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._woken.wait()
+        return self._woken.is_set()
+
+
+def _size(record: Record) -> int:
+    headers = sum(len(name) + len(value or b"") for name, value in record.headers)
+    return _RECORD_OVERHEAD_BYTES + len(record.value or b"") + len(record.key or b"") + headers

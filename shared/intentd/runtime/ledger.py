@@ -1,0 +1,177 @@
+"""A shard's state under one epoch: steps gather into a batch, which is committed and then published."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import msgspec
+
+from intentd.deciding import Call, Transaction
+from intentd.deciding.transaction import Scope
+from intentd.deciding.working_set import INDEX_PAGE, NotLoaded, WorkingSet
+from intentd.log import Message
+from intentd.metrics import Metric
+from intentd.runtime.context import Context
+from intentd.runtime.loss import Survey
+from intentd.store import Changes, Write
+
+T = TypeVar("T")
+
+# A batch is published in full before the next is committed, so the outbox is only ever one batch's.
+_OUTBOX = "outbox"
+_KEYS_PER_READ = 2000
+
+
+class Superseded(Exception):
+    """Redis no longer has this shard as this owner left it. The shard must be loaded afresh."""
+
+
+@dataclass
+class Batch:
+    steps: int = 0
+    size_bytes: int = 0
+    messages: list[Message] = field(default_factory=list)
+    calls: dict[str, Call | None] = field(default_factory=dict)
+    measurements: list[tuple[Metric, float, tuple[str, ...]]] = field(default_factory=list)
+    notes: list[tuple[str, dict[str, object]]] = field(default_factory=list)
+
+
+class Ledger:
+    """After any call has raised, what is in memory may not be what is in Redis: drop the ledger."""
+
+    def __init__(self, context: Context, found: Survey) -> None:
+        self._context = context
+        self._store = context.store
+        self.shard = found.shard
+        self.epoch = found.head.epoch
+        self.batch_number = found.head.batch
+        self.checkpoint = found.checkpoint.model_copy(update={"offsets": found.offsets()}, deep=True)
+        self.committed = self.checkpoint.model_copy(deep=True)
+        self.batch = Batch()
+        self.unpublished = 0
+        self._outbox_stored = False
+        self._state = WorkingSet(context.tuning.cache_bytes // self.checkpoint.partitions)
+        self._scope = Scope(
+            found.shard,
+            context.settings.prefix,
+            self._state,
+            self.checkpoint.revision,
+            self.checkpoint.state_lost_at,
+        )
+
+    @property
+    def is_full(self) -> bool:
+        tuning = self._context.tuning
+        return self.batch.steps >= tuning.batch_steps or self.batch.size_bytes >= tuning.batch_bytes
+
+    @property
+    def has_changes(self) -> bool:
+        return self.batch.steps > 0 or self.checkpoint.offsets != self.committed.offsets
+
+    async def step(
+        self, handler: Callable[[Transaction], None], traceparent: str | None = None
+    ) -> Exception | None:
+        """Adds the handler's effects to the batch. If it raises there are none, and the error is returned."""
+        while True:
+            tx = Transaction(self._scope, self._context.clock.now(), traceparent)
+            try:
+                handler(tx)
+                writes = tx.writes()
+            except NotLoaded as needed:
+                await self._load(needed)
+            except Exception as error:
+                return error
+            else:
+                self._keep(tx, writes)
+                return None
+
+    async def read(self, reader: Callable[[Transaction], T]) -> T:
+        while True:
+            try:
+                return reader(Transaction(self._scope, self._context.clock.now()))
+            except NotLoaded as needed:
+                await self._load(needed)
+
+    async def lowest(self, index: str, count: int) -> list[tuple[int, str]]:
+        while True:
+            try:
+                return self._state.lowest(index, count)
+            except NotLoaded as needed:
+                await self._load(needed)
+
+    async def preload(self, keys: Iterable[str]) -> None:
+        absent = self._state.absent(keys)
+        for first in range(0, len(absent), _KEYS_PER_READ):
+            some = absent[first : first + _KEYS_PER_READ]
+            for key, value in zip(some, await self._store.get(self.shard, some), strict=True):
+                self._state.remember(key, value)
+
+    async def commit(self) -> Batch:
+        """Stores the batch with its offsets and its outbox, which replaces the last batch's."""
+        batch, writes = self.batch, self._state.writes
+        if batch.messages or self._outbox_stored:
+            writes[_OUTBOX] = Write(msgspec.msgpack.encode(batch.messages) if batch.messages else None)
+        self.checkpoint.revision = self._scope.revision
+        changes = Changes(self.checkpoint.to_json(), writes, self._state.scores)
+        if not await self._store.commit(self.shard, self.epoch, self.batch_number + 1, changes):
+            raise Superseded
+        self.batch_number += 1
+        self.committed = self.checkpoint.model_copy(
+            update={"offsets": dict(self.checkpoint.offsets), "gauges": dict(self.checkpoint.gauges)}
+        )
+        self._outbox_stored = bool(batch.messages)
+        self._state.committed()
+        self.batch = Batch()
+        return batch
+
+    async def publish(self, messages: list[Message]) -> None:
+        if messages:
+            self.unpublished = len(messages)
+            await self._context.log.publish(messages)
+            self.unpublished = 0
+
+    async def publish_stored_outbox(self) -> None:
+        """The last owner may or may not have published it. Readers drop the repeats."""
+        [stored] = await self._store.get(self.shard, [_OUTBOX])
+        if stored:
+            self._outbox_stored = True
+            await self.publish(msgspec.msgpack.decode(stored, type=list[Message]))
+
+    @property
+    def has_stored_outbox(self) -> bool:
+        return self._outbox_stored
+
+    async def verify(self) -> None:
+        head = await self._store.head(self.shard)
+        if (head.epoch, head.batch) != (self.epoch, self.batch_number):
+            raise Superseded
+
+    def age_cache(self) -> None:
+        self._state.age()
+
+    async def _load(self, needed: NotLoaded) -> None:
+        await self.preload(needed.keys)
+        if needed.index is not None:
+            # Each uncommitted change can take one member out of what Redis returns.
+            count = max(needed.count, INDEX_PAGE) + len(self._state.scores.get(needed.index, ()))
+            entries = await self._store.lowest(self.shard, needed.index, count)
+            self._state.remember_index(needed.index, entries, complete=len(entries) < count)
+
+    def _keep(self, tx: Transaction, writes: dict[str, Write]) -> None:
+        self._state.apply(writes, tx.scores)
+        batch = self.batch
+        batch.steps += 1
+        for write in writes.values():
+            batch.size_bytes += len(write.value or b"")
+        for message in tx.messages:
+            batch.size_bytes += len(message.value or b"")
+        batch.messages += tx.messages
+        batch.calls.update(tx.calls)
+        batch.notes += tx.notes
+        for measurement in tx.measurements:
+            metric, value, labels = measurement
+            if metric.kind == "gauge":
+                name = " ".join((metric.name, *labels))
+                self.checkpoint.gauges[name] = self.checkpoint.gauges.get(name, 0) + value
+            else:
+                batch.measurements.append(measurement)

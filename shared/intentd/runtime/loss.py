@@ -1,0 +1,91 @@
+"""Compares what Redis and Kafka know of a shard, to find where to go on from or what was lost."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from intentd.log import GroupOffset, Log, Partition
+from intentd.runtime.checkpoint import Checkpoint, Mark
+from intentd.runtime.context import Inputs
+from intentd.store import Head, ShardId
+
+ADVICE = (
+    "Restore what was lost, or stop all services and run `intentd init --accept-state-loss` "
+    "to go on from here with recovery paused."
+)
+
+
+@dataclass
+class Survey:
+    shard: ShardId
+    head: Head
+    checkpoint: Checkpoint
+    committed: dict[str, GroupOffset]
+    logged: dict[str, range]
+    """The offsets at which each topic can be read, its end included."""
+
+    @property
+    def mark(self) -> Mark:
+        marks = [mark for offset in self.committed.values() if (mark := Mark.on(offset))]
+        return max(marks, key=lambda mark: mark.batch, default=Mark(batch=0, revision=0))
+
+    def loss(self, known_batch: int = 0) -> str | None:
+        """`known_batch` is the last that this process committed, which Kafka may not have heard of."""
+        name = f"{self.shard.service} shard {self.shard.number}"
+        if (batch := max(known_batch, self.mark.batch)) > self.head.batch:
+            return (
+                f"State was lost: {name} had committed batch {batch}, but Redis has only {self.head.batch}. "
+                "Redis was flushed, restored from an older copy, or failed over to a replica that lagged."
+            )
+        for topic, offset in self.checkpoint.offsets.items():
+            logged = self.logged.get(topic)
+            if logged and offset > logged[-1]:
+                return (
+                    f"State was lost: {name} had read {topic} up to offset {offset}, but it ends at "
+                    f"{logged[-1]}. The topic was recreated or truncated."
+                )
+            if logged and offset < logged[0]:
+                return (
+                    f"State was lost: {name} had read {topic} up to offset {offset}, but it begins at "
+                    f"{logged[0]}. Kafka deleted records before they were read."
+                )
+        return None
+
+    def offsets(self) -> dict[str, int]:
+        """Redis's offsets are the truth. Without one, take the group's, or else the log's start."""
+        return {
+            topic: self.checkpoint.offsets.get(topic, self._readable(topic, self._committed_offset(topic)))
+            for topic in self.logged
+        }
+
+    def offsets_after_loss(self) -> dict[str, int]:
+        """Skips all that is known to have been handled, so that no approval is used a second time."""
+        return {
+            topic: self._readable(
+                topic, max(self.checkpoint.offsets.get(topic, 0), self._committed_offset(topic))
+            )
+            for topic in self.logged
+        }
+
+    def _committed_offset(self, topic: str) -> int:
+        return self.committed[topic].offset if topic in self.committed else 0
+
+    def _readable(self, topic: str, offset: int) -> int:
+        return offset if offset in self.logged[topic] else self.logged[topic][0]
+
+
+async def survey(
+    log: Log, inputs: Inputs, shard: ShardId, partitions: int, read_head: Callable[[ShardId], Awaitable[Head]]
+) -> Survey:
+    """The order of the reads matters: each can only have grown since the one before, so none alarms falsely."""
+    shard_partitions = [Partition(topic, shard.number) for topic in inputs.all]
+    committed = await log.group_offsets(inputs.group, shard_partitions)
+    starts = await log.start_offsets(shard_partitions)
+    head = await read_head(shard)
+    ends = await log.end_offsets(shard_partitions)
+    return Survey(
+        shard,
+        head,
+        Checkpoint.of(shard, head, partitions),
+        {partition.topic: offset for partition, offset in committed.items()},
+        {p.topic: range(min(starts[p], ends[p]), ends[p] + 1) for p in shard_partitions},
+    )

@@ -1,0 +1,104 @@
+"""Checks and prepares an installation: its topics, its Redis, and its state after a loss."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from intentd.deciding import Service
+from intentd.errors import Misconfigured, Unavailable
+from intentd.log import Log
+from intentd.runtime.context import Inputs
+from intentd.runtime.loss import Survey, survey
+from intentd.store import Changes, ShardId, Store
+from intentd.topics import DEFAULT_PARTITIONS, all_topics
+
+
+async def partition_count(log: Log, topics: Sequence[str]) -> int:
+    """The count that these topics share. Raises Misconfigured if one is missing or differs."""
+    counts = await log.partition_counts(topics)
+    if missing := [topic for topic in topics if topic not in counts]:
+        raise Misconfigured(f"Kafka has no topic {', '.join(missing)}. Run `intentd init`.")
+    _require_equal(counts)
+    return counts[topics[0]]
+
+
+async def ensure_topics(
+    log: Log, prefix: str, partitions: int | None, replicas: int | None = None
+) -> list[str]:
+    """Creates the topics that are missing, and returns their names."""
+    topics = all_topics(prefix)
+    counts = await log.partition_counts(topics)
+    _require_equal(counts)
+    existing = next(iter(counts.values()), None)
+    if partitions and existing and partitions != existing:
+        raise Misconfigured(
+            f"The topics have {existing} partitions, not {partitions}. The count decides where each cluster's "
+            "state lives, so it can't change: leave out --partitions, or use another INTENTD_PREFIX."
+        )
+    missing = [topic for topic in topics if topic not in counts]
+    if missing:
+        await log.create_topics(missing, existing or partitions or DEFAULT_PARTITIONS, replicas)
+    return missing
+
+
+async def check_topic_settings(log: Log, prefix: str) -> None:
+    for topic, settings in (await log.topic_settings(all_topics(prefix))).items():
+        if "compact" in settings.get("cleanup.policy", ""):
+            raise Misconfigured(
+                f"{topic} is compacted, which would keep one record per cluster. Set cleanup.policy=delete."
+            )
+        if settings.get("message.timestamp.type") != "LogAppendTime":
+            raise Misconfigured(
+                f"{topic} keeps its producers' timestamps, but approvals are ordered by the brokers' clock. "
+                "Set message.timestamp.type=LogAppendTime."
+            )
+
+
+async def check_store(store: Store) -> list[str]:
+    """Returns warnings. Raises Misconfigured if Redis may evict state."""
+    warnings = []
+    for settings in await store.server_settings():
+        policy = settings.get("maxmemory-policy", "noeviction")
+        if policy != "noeviction":
+            raise Misconfigured(
+                f"Redis has maxmemory-policy {policy}, so it may drop state. Set it to noeviction."
+            )
+        if "appendfsync" not in settings:
+            warnings.append("Redis won't show its settings. Make sure of noeviction and appendfsync always.")
+        elif (settings.get("appendonly"), settings["appendfsync"]) != ("yes", "always"):
+            warnings.append("A crash of Redis can lose state. Set appendonly yes and appendfsync always.")
+    return list(dict.fromkeys(warnings))
+
+
+async def survey_all(log: Log, store: Store, prefix: str, services: Iterable[type[Service]]) -> list[Survey]:
+    """Reads only, so it is safe beside running services."""
+    partitions = await partition_count(log, all_topics(prefix))
+    return [
+        await survey(log, Inputs(prefix, service), ShardId(service.name, number), partitions, store.head)
+        for service in services
+        for number in range(partitions)
+    ]
+
+
+async def accept_loss(store: Store, surveys: Iterable[Survey], now: datetime) -> None:
+    """Brings Redis level with Kafka. All shards learn of the loss, as one's can mislead the others."""
+    for found in surveys:
+        head = await store.acquire(found.shard)
+        checkpoint = found.checkpoint.model_copy(
+            update={
+                "offsets": found.offsets_after_loss(),
+                "revision": max(found.checkpoint.revision, found.mark.revision),
+                "state_lost_at": now,
+                "loss_unhandled": True,
+            }
+        )
+        changes = Changes(checkpoint.to_json(), skip_to_batch=found.mark.batch + 1)
+        if not await store.commit(found.shard, head.epoch, found.head.batch + 1, changes):
+            raise Unavailable(f"{found.shard.service} is still running. Stop it, then try again.")
+
+
+def _require_equal(counts: dict[str, int]) -> None:
+    if len(set(counts.values())) > 1:
+        listed = ", ".join(f"{topic} has {count}" for topic, count in counts.items())
+        raise Misconfigured(
+            f"All topics need the same number of partitions, but {listed}. Recreate the odd one."
+        )

@@ -1,0 +1,169 @@
+"""One member of a service's consumer group, running the shards that Kafka gives it."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from intentd import metrics
+from intentd.backoff import Backoff
+from intentd.errors import Misconfigured, StateLost, Unavailable
+from intentd.log import Membership, Partition
+from intentd.runtime.context import Context
+from intentd.runtime.gauges import record_gauges
+from intentd.runtime.health import Health
+from intentd.runtime.provision import check_store, partition_count
+from intentd.runtime.shard import Shard
+from intentd.runtime.witness import Witness
+from intentd.store import ShardId
+
+
+class Replica:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self._health = Health(context)
+        self._shards: list[Shard] = []
+        self._owned: dict[int, asyncio.Task[None]] = {}
+        self._is_assigned = False
+        self._witness: Witness | None = None
+        self._ends: dict[Partition, int] = {}
+        self._ended = asyncio.Event()
+        self._failure: BaseException | None = None
+
+    async def run(self) -> None:
+        """Runs until `stop`, through any outage. Raises Fatal. Cancelling it is like a crash."""
+        tasks = [self._watched(asyncio.create_task(self._take_part()))]
+        try:
+            await self._ended.wait()
+            await self.revoked()
+        finally:
+            tasks += self._owned.values()
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        if isinstance(self._failure, StateLost):
+            self.context.meter.record(metrics.STATE_LOST, 1)
+        if self._failure:
+            raise self._failure
+
+    def stop(self) -> None:
+        self._ended.set()
+
+    def unready_because(self) -> list[str]:
+        reasons = [f"{part}: {cause}" for part, cause in self._health.troubles.items()]
+        if self._ended.is_set():
+            reasons.append("stopping")
+        elif not self._is_assigned:
+            reasons.append("waiting for Kafka to assign shards")
+        elif loading := [number for number in self._owned if not self._shards[number].is_running]:
+            reasons.append(f"loading shards {loading}")
+        return reasons
+
+    def refresh_gauges(self) -> None:
+        self.context.meter.record(metrics.READY, not self.unready_because())
+        record_gauges(self.context, [self._shards[number] for number in self._owned], self._ends)
+
+    async def assigned(self, numbers: Sequence[int]) -> None:
+        if self._ended.is_set():
+            return None
+        if any(number >= len(self._shards) for number in numbers):
+            return self._end(
+                Misconfigured("Partitions were added to the topics, but their count can't change.")
+            )
+        self.context.logger.info("shards assigned", shards=list(numbers))
+        self._owned = {number: self._watched(self._shards[number].start()) for number in numbers}
+        self._is_assigned = True
+
+    async def revoked(self) -> None:
+        self._is_assigned = False
+        owned, seconds = dict(self._owned), self.context.tuning.stop_seconds
+        if not owned or not self._witness:
+            return
+        for number, task in owned.items():
+            self._shards[number].stop()
+            if not self._shards[number].is_running:
+                task.cancel()
+        _, late = await asyncio.wait(owned.values(), timeout=seconds)
+        for task in owned.values():
+            if task in late:
+                task.cancel()
+        await asyncio.wait(owned.values())
+        self._owned = {}
+        with suppress(Unavailable, TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._witness.flush()
+        self._witness.forget()
+
+    async def _take_part(self) -> None:
+        context = self.context
+        partitions, membership = await self._join()
+        self._witness = witness = Witness(membership)
+        self._shards = [
+            Shard(context, n, partitions, membership, witness, self._health) for n in range(partitions)
+        ]
+        tasks = [
+            self._watched(asyncio.create_task(work))
+            for work in (self._pump(membership), self._probe(), witness.run(context.tuning.witness_seconds))
+        ]
+        try:
+            await asyncio.Future()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            await membership.close()
+
+    async def _join(self) -> tuple[int, Membership]:
+        context, backoff = self.context, Backoff()
+        while True:
+            try:
+                partitions = await partition_count(context.log, context.inputs.all)
+                for warning in await check_store(context.store):
+                    context.logger.warning(warning)
+                membership = await context.log.join(context.inputs.group, context.inputs.all, self)
+            except Unavailable as outage:
+                self._health.failed("start-up", outage)
+                await backoff.wait()
+            else:
+                self._health.recovered("start-up")
+                return partitions, membership
+
+    async def _pump(self, membership: Membership) -> None:
+        backoff = Backoff()
+        while True:
+            try:
+                for fetched in await membership.poll():
+                    self._shards[fetched.partition.number].inbox.add(fetched)
+                backoff.reset()
+            except Unavailable as outage:
+                for shard in self._shards:
+                    shard.inbox.fail(outage)
+                await backoff.wait()
+
+    async def _probe(self) -> None:
+        """Keeps readiness and lag true for a replica that is idle, busy, or without shards."""
+        context = self.context
+        while True:
+            numbers = list(self._owned) or [0]
+            try:
+                partitions = [Partition(topic, number) for topic in context.inputs.all for number in numbers]
+                self._ends = await context.log.end_offsets(partitions)
+                await context.store.head(ShardId(context.service.name, numbers[0]))
+            except Unavailable as outage:
+                self._health.failed("probe", outage)
+            else:
+                self._health.recovered("probe")
+            await asyncio.sleep(context.tuning.upkeep_seconds)
+
+    def _watched(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+        """An exception in any part ends the replica, rather than leave it running without that part."""
+
+        def check(_: object) -> None:
+            if not task.cancelled() and (failure := task.exception()):
+                self._end(failure)
+
+        task.add_done_callback(check)
+        return task
+
+    def _end(self, failure: BaseException) -> None:
+        self._failure = self._failure or failure
+        self._ended.set()

@@ -1,0 +1,112 @@
+"""Hands one input at a time to the service, and contains the damage when it has a bug."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from intentd import metrics
+from intentd.deciding import Call, Transaction
+from intentd.deciding.tables import DEADLINES
+from intentd.errors import Fatal
+from intentd.events import DeadLetterReason, Event, Refused
+from intentd.log import Message, Record
+from intentd.runtime.context import Context
+from intentd.runtime.intake import dead_letter
+from intentd.runtime.ledger import Ledger
+from intentd.times import to_micros
+
+
+class Steps:
+    def __init__(self, context: Context, ledger: Ledger) -> None:
+        self._context = context
+        self._service = context.service
+        self._ledger = ledger
+
+    async def record(self, record: Record, sorted_as: Event[Any] | Message | Refused | None) -> None:
+        match sorted_as:
+            case Event() as event:
+                await self._event(record, event)
+            case Message() as rerouted:
+                await self._must(lambda tx: _reroute(tx, rerouted))
+            case Refused() as refusal:
+                await self._must(lambda tx: _dead_letter(tx, record, refusal))
+
+    async def result(self, key: str, call: Call, result: object) -> None:
+        def handle(tx: Transaction) -> None:
+            tx.cancel_call(key)
+            self._service.on_result(tx, key, call, result)
+
+        if bug := await self._ledger.step(handle):
+            delay = self._count(bug, call=key)
+            await self._must(lambda tx: tx.call(key, call.model_copy(update={"not_before": tx.now + delay})))
+
+    async def timer(self, index: str, key: str, due_micros: int) -> None:
+        """Fires a deadline or a start."""
+
+        def handle(tx: Transaction) -> None:
+            tx.index_remove(index, key)
+            if index == DEADLINES:
+                tx.measure(metrics.DEADLINE_LATENESS, (to_micros(tx.now) - due_micros) / 1e6)
+                self._service.on_deadline(tx, key)
+            else:
+                self._service.on_start(tx, key)
+
+        if bug := await self._ledger.step(handle):
+            delay = self._count(bug, timer=key)
+            await self._must(lambda tx: tx.index_add(index, key, tx.now + delay))
+
+    async def state_lost(self) -> None:
+        await self._must(self._service.on_state_lost)
+        self._ledger.checkpoint.loss_unhandled = False
+
+    async def _event(self, record: Record, event: Event[Any]) -> None:
+        error = await self._ledger.step(lambda tx: self._service.on_event(tx, event), event.traceparent)
+        if error is None:
+            return
+        if isinstance(error, Refused):
+            reason, message = error.reason, error.message
+        else:
+            reason, message = (
+                DeadLetterReason.INTERNAL_ERROR,
+                f"a bug in {self._service.name}: {error!a:.500}",
+            )
+            self._count(error, event=event.id)
+            if bug := await self._ledger.step(lambda tx: self._service.on_bug(tx, event), event.traceparent):
+                self._count(bug, event=event.id)
+        refusal = Refused(reason, message, event.id, event.cluster)
+        await self._must(lambda tx: _dead_letter(tx, record, refusal), event.traceparent)
+
+    async def _must(self, handler: Callable[[Transaction], None], traceparent: str | None = None) -> None:
+        if error := await self._ledger.step(handler, traceparent):
+            raise error
+
+    def _count(self, bug: Exception, **where: str) -> timedelta:
+        """Returns how long to wait before another try, or stops the service.
+
+        The count is stored, so restarting a bad release doesn't let it turn more records into dead letters.
+        """
+        context, checkpoint = self._context, self._ledger.checkpoint
+        context.logger.error("bug in deciding", exc_info=bug, shard=self._ledger.shard.number, **where)
+        context.meter.record(metrics.BUGS, 1)
+        now, window = context.clock.now(), timedelta(seconds=context.tuning.bug_window_seconds)
+        if checkpoint.bugs_since is None or now - checkpoint.bugs_since > window:
+            checkpoint.bugs, checkpoint.bugs_since = 0, now
+        checkpoint.bugs += 1
+        if checkpoint.bugs > context.tuning.most_bugs:
+            raise Fatal(
+                f"{self._service.name} hit {checkpoint.bugs} internal errors in a short time, and stops so that "
+                "its input is kept. The log has each error. Roll back to the last good release."
+            ) from bug
+        return timedelta(seconds=min(5 * 2 ** (checkpoint.bugs - 1), 300))
+
+
+def _reroute(tx: Transaction, message: Message) -> None:
+    tx.messages.append(message)
+    tx.measure(metrics.REROUTED, 1)
+
+
+def _dead_letter(tx: Transaction, record: Record, refusal: Refused) -> None:
+    letter = dead_letter(record, refusal)
+    tx.publish(letter)
+    tx.measure(metrics.DEAD_LETTERS, 1, letter.reason)
+    tx.note("dead letter", reason=letter.reason, detail=letter.message, record=letter.subject)

@@ -1,0 +1,32 @@
+"""An installation's names in Kafka, and which partition a cluster lives on."""
+
+from functools import lru_cache
+
+from aiokafka.partitioner import murmur2
+
+from intentd.events import Topic
+from intentd.metrics import SERVICES
+
+DEFAULT_PARTITIONS = 12
+
+
+def topic_name(prefix: str, topic: Topic) -> str:
+    return f"{prefix}.{topic}"
+
+
+def rerouted_topic(prefix: str, service: str) -> str:
+    return f"{prefix}.rerouted.{service}"
+
+
+def group_name(prefix: str, service: str) -> str:
+    return f"{prefix}.{service}"
+
+
+def all_topics(prefix: str) -> list[str]:
+    return [topic_name(prefix, t) for t in Topic] + [rerouted_topic(prefix, s) for s in SERVICES]
+
+
+@lru_cache(maxsize=32768)
+def partition_for(key: bytes, partitions: int) -> int:
+    """Where Kafka's Java client puts this key."""
+    return int(murmur2(key) & 0x7FFFFFFF) % partitions
