@@ -24,7 +24,7 @@ def wedge(send, incident_on):
         "ApplyRecoveryPlan",
         "--wait",
         cluster=CLUSTER,
-        name="b580",
+        name="arc-b580",
         deviceId="0xe20b",
         defaultResetType="slot",
     )
