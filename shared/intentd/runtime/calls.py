@@ -47,6 +47,10 @@ class Calls:
             if call:
                 self._current[key] = (call, self._spawn(self._make(key, call, earlier)))
 
+    def resume(self, owed: Mapping[str, Call]) -> None:
+        """Makes the calls that an earlier owner left, and leaves alone those already being made."""
+        self.update({key: call for key, call in owed.items() if key not in self._current})
+
     def is_current(self, result: Result) -> bool:
         return result.key in self._current and self._current[result.key][0] is result.call
 

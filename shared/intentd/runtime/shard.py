@@ -79,11 +79,13 @@ class Shard:
         rounds.stopping = self._stopping
         try:
             self._rounds = rounds
-            calls.update(await ledger.read(calls.owed))
             companion = ShardCompanion(self._context, self._id, self._partitions)
             calls.keep_running(lambda: self._context.service.background(companion))
             self._health.recovered(self._name)
             with suppress(Stopped):
+                # What waits in Kafka, or a deadline that has passed, may withdraw a call that is still owed.
+                await rounds.play()
+                calls.resume(await ledger.read(calls.owed))
                 await self._play(rounds, ledger)
             if ledger.has_changes:
                 await rounds.settle()
