@@ -14,6 +14,7 @@ from intentd_recovery_executor.state import (
     INCIDENTS,
     PLAN_NAMES,
     PLANS,
+    REMOVALS,
     Approval,
     ApprovalState,
     IncidentRecord,
@@ -97,6 +98,9 @@ def _check(step: Step, event: Event[ApproveRecovery], expires_at: datetime | Non
         raise _conflict(
             "the approval was sent before state was lost, so it may have been used; send a new one"
         )
+    # Reports are read first, so a removal can overtake an approval that it should have ended.
+    if (removal := step.get(REMOVALS)) and event.logged_at <= removal.time <= step.now:
+        raise _conflict(f"cluster {step.cluster} was removed after the approval was sent")
     # A persistent approval can outlive the memory of its intent's id.
     if (earlier := step.get(APPROVALS, event.id)) and earlier.state is ApprovalState.ACTIVE:
         raise _conflict(f"an approval with the id {event.id} is still active; use another id")

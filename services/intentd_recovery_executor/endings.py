@@ -3,7 +3,7 @@
 from intentd.events import ErrorCode, IncidentState, OperationError, OperationReport
 from intentd_recovery_executor import faults, holds, incidents, pausing
 from intentd_recovery_executor.faults import Turn
-from intentd_recovery_executor.state import Attempt, Device, IncidentRecord
+from intentd_recovery_executor.state import Attempt, IncidentRecord, Index
 from intentd_recovery_executor.step import Step, Task
 
 
@@ -13,7 +13,7 @@ def succeed(step: Step, incident: IncidentRecord, attempt: Attempt, message: str
     faults.close(step, incident, device, IncidentState.SUCCEEDED, message)
     incidents.publish(step, incident, operation, recovered=True)
     pausing.count_attempt(step, failed=False)
-    _pass_node_on(step, attempt, device)
+    _pass_node_on(step, attempt)
     # Where the Job's word is taken, the last report still shows the old fault. Only a new fault counts.
     if faults.turn_taken(incident, device):
         faults.open_incident(step, device, step.now, after=incident)
@@ -26,7 +26,7 @@ def fail(step: Step, incident: IncidentRecord, attempt: Attempt, error: Operatio
     incidents.move(step, incident, IncidentState.FAILED, incident.failure)
     incidents.publish(step, incident, operation, reason=error.code)
     pausing.count_attempt(step, failed=True)
-    _pass_node_on(step, attempt, device)
+    _pass_node_on(step, attempt)
     faults.follow(step, incident, device, step.now)
 
 
@@ -38,7 +38,7 @@ def cancel(step: Step, incident: IncidentRecord, attempt: Attempt, because: str)
     if faults.turn_taken(incident, device) is Turn.Healthy:
         # The attempt recovered nothing, yet the device's condition must end up true.
         incidents.publish(step, incident, reason=Turn.Healthy.name, recovered=True)
-    _pass_node_on(step, attempt, device)
+    _pass_node_on(step, attempt)
     faults.open_incident(step, device, step.now, after=incident)
 
 
@@ -61,8 +61,8 @@ def _finish(
     return operation
 
 
-def _pass_node_on(step: Step, attempt: Attempt, device: Device) -> None:
+def _pass_node_on(step: Step, attempt: Attempt) -> None:
     may_run = attempt.start_asked_at is not None and not attempt.job_stopped
     holds.after_attempt(step, attempt.hold.node, attempt.job if may_run else None)
-    if device.removed:
+    if step.first(Index.DEVICES, attempt.hold.node) is None:  # the node was removed, and is not back
         holds.abandon(step, attempt.hold.node)

@@ -1,0 +1,112 @@
+from intentd_recovery_executor.runners.protocol import Hold
+from tests.unit.executor.fleet import CONFIG, OTHER_MODEL, code, failing, hanging, slow
+
+SECOND_GPU = "0000:03:00.0"
+
+
+def nodes_run(fleet):
+    return [run.spec.node for run in fleet.runner.runs]
+
+
+def test_a_node_has_one_recovery_at_a_time_across_plans_under_one_hold(planned):
+    planned.restart(CONFIG + "max_concurrent_nodes = 5")
+    planned.plan(name="other", deviceId=OTHER_MODEL)
+    planned.begin(slow(30, "fail"))
+    planned.begin(failing(), pciAddress=SECOND_GPU, deviceId=OTHER_MODEL)
+    planned.begin(failing(), node="gpu-2")
+    assert planned.incident(pciAddress=SECOND_GPU).state == "blocked"
+    assert "the node is busy" in planned.incident(pciAddress=SECOND_GPU).message
+    planned.advance(40)
+    first, elsewhere, second = planned.runner.runs
+    assert elsewhere.started_at < first.ends_at <= second.started_at
+    assert len({hold for _, hold in planned.runner.drains if hold.node == "gpu-1"}) == 1
+
+
+def test_the_oldest_approval_goes_first_but_a_held_nodes_own_go_before_it(planned):
+    planned.restart(CONFIG + "pause_after_failures = 0")
+    planned.runner.choose_script = lambda _: slow(20, "fail")
+    for node in ("m", "z", "a"):
+        planned.begin(node=node)
+    planned.begin(node="m", pciAddress=SECOND_GPU)
+    assert "at its limit" in planned.incident("z").message
+    planned.advance(100)
+    assert nodes_run(planned) == ["m", "m", "z", "a"]
+
+
+def test_incidents_that_can_begin_together_are_never_shown_as_blocked(planned):
+    planned.restart(CONFIG + "max_concurrent_nodes = 3")
+    with planned.executor_down():
+        for node in "dcba":
+            planned.observe(node)
+            planned.select(node=node)
+    assert sorted(nodes_run(planned)) == ["b", "c", "d"]
+    assert [node for node in "abcd" if "blocked" in [c.incident.state for c in planned.changes(node)]] == [
+        "a"
+    ]
+
+
+def test_raising_the_limit_unblocks_with_no_further_input(planned):
+    planned.begin(hanging(), node="a")
+    planned.begin(node="b")
+    planned.restart(CONFIG + "max_concurrent_nodes = 2")
+    assert nodes_run(planned) == ["a", "b"]
+
+
+def test_an_approval_is_dropped_if_its_command_has_left_the_config(planned):
+    planned.ask("PauseRecovery")
+    planned.begin()
+    planned.restart(CONFIG.replace("commands.slot", "commands.other"))
+    planned.ask("ResumeRecovery")
+    assert planned.incident().state == "waiting-approval"
+    assert "has no command 'slot'" in planned.incident().message
+
+
+def test_a_hung_jobs_node_stays_held_and_counts_until_the_job_stops(planned):
+    planned.begin(hanging(), node="a")
+    planned.begin(node="b")
+    planned.advance(1000)
+    assert code(planned.attempt(planned.incident("a"))) == "JobOverdue"
+    planned.approve("a")
+    assert (planned.states("a", "b"), planned.held()) == (["blocked", "blocked"], ["a"])
+    planned.runner.kill(planned.runner.runs[0])
+    planned.advance(20)
+    assert nodes_run(planned) == ["a", "a"]
+
+
+def test_a_person_can_release_a_node_once_its_attempt_has_ended(planned):
+    planned.restart(CONFIG + "max_concurrent_nodes = 2")
+    assert code(planned.ask("ReleaseNode", node="gpu-1", actor="sre")) == "NotFound"
+    planned.begin(hanging())
+    planned.begin(pciAddress=SECOND_GPU)
+    assert code(planned.ask("ReleaseNode", node="gpu-1", actor="sre")) == "Conflict"
+    planned.advance(365)
+    assert len(planned.runner.runs) == 1
+    assert code(planned.ask("ReleaseNode", node="gpu-1", actor="sre")) == "Succeeded"
+    assert len(planned.runner.runs) == 2
+
+
+def test_a_node_counts_as_held_until_its_release_is_confirmed(planned):
+    planned.runner.unreachable_for = {"release"}
+    planned.begin(failing(), node="a")
+    planned.begin(node="b")
+    planned.advance(100)
+    assert (planned.held(), planned.incident("b").state) == (["a"], "blocked")
+    planned.runner.unreachable_for = set()
+    planned.advance(20)
+    assert nodes_run(planned) == ["a", "b"]
+
+
+def test_a_stray_hold_is_swept_and_a_real_one_is_not(planned):
+    planned.begin(hanging())
+    planned.run(planned.runner.hold(Hold(cluster="east", node="forgotten", id=1)))
+    planned.advance(305)
+    assert list(planned.runner.held) == [("east", "gpu-1")]
+
+
+def test_a_job_is_deleted_only_after_retention(planned):
+    planned.begin(slow(5, "fail"))
+    job = (planned.stored_incident()).attempt.job
+    planned.advance(400)
+    assert (planned.run(planned.runner.inspect(job))).phase == "failed"
+    planned.sleep_through(7 * 24 * 3600)
+    assert (planned.run(planned.runner.inspect(job))).phase == "missing"
