@@ -70,7 +70,7 @@ class Steps:
                 DeadLetterReason.INTERNAL_ERROR,
                 f"a bug in {self._service.name}: {error!a:.500}",
             )
-            self._count(error, event=event.id)
+            self._count(error, event_id=event.id)
             if bug := await self._ledger.step(lambda tx: self._service.on_bug(tx, event), event.traceparent):
                 self._count(bug, event=event.id)
         refusal = Refused(reason, message, event.id, event.cluster)
