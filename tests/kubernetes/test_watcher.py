@@ -197,6 +197,13 @@ async def test_a_new_watcher_reports_what_happened_while_none_ran(make_node, wat
     assert (observed.node, observed.health) == (cleared.name, "healthy")
 
 
+async def test_changes_arrive_by_watching_and_not_by_failing_and_listing_again(watch_through_relay):
+    with capture_logs() as logs:
+        await watch_through_relay()
+
+    assert logs == []
+
+
 async def test_what_changed_while_the_watch_was_dropped_is_reported(node, relay, watch_through_relay):
     reports = await watch_through_relay()
     relay.refusing = True

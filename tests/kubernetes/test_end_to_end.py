@@ -1,0 +1,271 @@
+"""The executor, under exactly deploy/rbac.yaml, and the tracker: two processes on real Kafka and Redis."""
+
+import asyncio
+import contextlib
+import os
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from intentd.client import Client
+from intentd.events import ConditionChanged, OperationEnded
+from intentd.settings import Settings
+from intentd_cli.demo.processes import INTENTD, initialise
+from intentd_cli.local.daemon import Daemon
+from tests.kubernetes.gpu_node import CLUSTER, IMAGE, OUR_TAINT, TENANTS, unique
+from tests.kubernetes.scenario import Scenario
+from tests.unit.runners.waiting import in_an_hour, until
+
+GRACE = timedelta(seconds=1)
+# The test must act before a Job's deadline, and then wait for it to pass.
+SHORT = timedelta(seconds=5)
+SHORT_JOB = {"timeouts": {"reset_seconds": SHORT.seconds}}
+SHORT_DRAIN = {"drain": {"timeout_seconds": SHORT.seconds}}
+
+EXECUTOR_CONFIG = """
+[clusters.{cluster}]
+runner = "kubernetes"
+kubeconfig = "{config.kubeconfig}"
+allowed_images = ["{config.allowed_images[0]}"]
+max_concurrent_nodes = 20
+pause_after_failures = 0
+sweep_seconds = 1
+"""
+
+
+class Services:
+    def __init__(self, folder, variables):
+        self.settings = Settings(
+            **{name.removeprefix("INTENTD_").lower(): v for name, v in variables.items()}
+        )
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("INTENTD_")}
+        self.environment = inherited | variables
+        self.executor = Daemon("recovery-executor", folder)
+        self.tracker = Daemon("operation-tracker", folder)
+
+    def start(self, service):
+        service.spawn([*INTENTD, "run", service.name], env=self.environment)
+
+
+@pytest.fixture(scope="module")
+def services(stack, config, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("services")
+    (folder / "executor.toml").write_text(EXECUTOR_CONFIG.format(cluster=CLUSTER, config=config))
+    variables = stack.variables | {
+        "INTENTD_PREFIX": unique("kubernetes"),
+        "INTENTD_EXECUTOR_CONFIG": str(folder / "executor.toml"),
+        "INTENTD_VERDICT_GRACE_SECONDS": str(GRACE.seconds),
+        "INTENTD_HTTP_PORT": "0",
+    }
+    services = Services(folder, variables)
+    initialise(variables)
+    for service in (services.executor, services.tracker):
+        services.start(service)
+    yield services
+    for service in (services.executor, services.tracker):
+        service.kill()
+    assert "Traceback" not in services.executor.log_file.read_text()
+
+
+@pytest.fixture
+async def make_gpu(services, make_node):
+    outputs = []
+
+    async def collect(published):
+        async for output in published:
+            outputs.append(output)
+
+    async with (
+        Client.connect(services.settings) as client,
+        client.follow(ConditionChanged, OperationEnded, cluster=CLUSTER) as published,
+    ):
+        collecting = asyncio.create_task(collect(published))
+        yield lambda: Scenario(client, outputs, make_node())
+        collecting.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await collecting
+
+
+@pytest.fixture
+def gpu(make_gpu):
+    return make_gpu()
+
+
+async def test_a_tainted_device_is_drained_for_reset_once_and_put_back_in_service(gpu):
+    node = gpu.node
+    node.set_taints({"example.com/noisy": "yes"})
+    tenant = node.run_pod()
+
+    await gpu.wedge()
+    assert (list(node.taints()), node.is_evicted(tenant), node.jobs()) == (["example.com/noisy"], False, [])
+
+    await gpu.approve()
+    await gpu.incident("draining", saying=f"{tenant.metadata.name} is terminating")
+    assert (OUR_TAINT in node.taints(), node.jobs()) == (True, [])
+
+    node.kubelet.confirm_deletions(node.name)
+    job, pod = await gpu.running_job()
+    node.kubelet.finish(pod)
+    await gpu.incident("verifying")
+    assert (OUR_TAINT in node.taints(), gpu.outcomes()) == (True, [])
+
+    gpu.set_device_taints()
+    await gpu.ends("Succeeded")
+    assert (await gpu.incident("succeeded")).past_jobs == [job.name]
+    assert await gpu.is_released()
+    assert node.taints() == {"example.com/noisy": "yes"}
+    assert (len(node.jobs()), await node.count_pods_ever(job.name)) == (1, 1)
+
+
+async def test_a_failed_pod_fails_the_attempt_and_not_even_a_late_start_makes_another(gpu, runner):
+    job, pod = await gpu.run_job()
+    gpu.node.kubelet.keep_waiting(pod, "ErrImagePull", "connection reset")
+    await gpu.incident("in-progress", saying=f"image {IMAGE} can't be pulled")
+    gpu.node.kubelet.finish(pod, exit_code=3)
+
+    assert "exit code 3" in (await gpu.ends("JobFailed")).error.message
+    assert await gpu.is_released()
+    await runner.start(job, in_an_hour())
+    assert (len(gpu.node.jobs()), await gpu.node.count_pods_ever(job.name)) == (1, 1)
+
+
+async def test_a_job_stuck_at_failure_target_is_overdue_and_holds_its_node_until_the_pod_is_gone(gpu):
+    node = gpu.node
+    job, pod = await gpu.run_job()
+    node.edit_job(job.name, activeDeadlineSeconds=1)
+
+    await gpu.ends("JobOverdue")
+    await gpu.hold("True", saying=f"pod {pod.metadata.name} is terminating")
+    conditions = await until(
+        lambda: {each.type for each in node.jobs()[0].status.conditions if each.status == "True"}
+    )
+    assert conditions == {"FailureTarget"}
+    assert OUR_TAINT in node.taints()
+
+    node.kubelet.confirm_deletions(node.name)
+    assert await gpu.is_released()
+
+
+async def test_a_deleted_job_is_missing_at_its_own_deadline_and_is_never_created_again(gpu, runner):
+    node = gpu.node
+    job, pod = await gpu.run_job(**SHORT_JOB)
+    node.delete_job(job.name)
+    await gpu.apply_plan(timeouts={"reset_seconds": 3600})
+
+    outcome = await gpu.ends("JobMissing")
+    assert outcome.end_time - outcome.start_time >= SHORT
+    await gpu.hold("True", saying="its pod is still there")
+    await until(lambda: node.is_evicted(pod))
+    node.kubelet.confirm_deletions(node.name)
+    assert await gpu.is_released()
+    await runner.start(job, in_an_hour())
+    assert (node.jobs(), await node.count_pods_ever(job.name)) == ([], 1)
+
+
+async def test_a_running_job_follows_its_own_raised_deadline_and_not_the_edited_plan(gpu):
+    job, pod = await gpu.run_job(**SHORT_JOB)
+    gpu.node.edit_job(job.name, activeDeadlineSeconds=3600)
+    long_overdue = datetime.now(UTC) + SHORT + 2 * GRACE
+    await gpu.apply_plan(timeouts={"reset_seconds": 1})
+
+    await until(lambda: datetime.now(UTC) > long_overdue)
+    assert gpu.node.jobs()[0].spec.activeDeadlineSeconds == 3600
+    assert (OUR_TAINT in gpu.node.taints(), gpu.node.is_evicted(pod)) == (True, False)
+    gpu.set_device_taints()
+    gpu.node.kubelet.finish(pod)
+    await gpu.ends("Succeeded")
+
+
+async def test_a_budget_times_the_drain_out_naming_the_pod_and_the_node_is_freed(gpu):
+    tenant = gpu.node.run_pod()
+    budget = await gpu.node.protect(tenant)
+    await gpu.wedge(**SHORT_DRAIN)
+    await gpu.approve()
+
+    message = (await gpu.ends("DrainTimedOut")).error.message
+    assert f"{TENANTS}/{tenant.metadata.name}" in message
+    assert budget in message
+    assert await gpu.is_released()
+    assert (gpu.node.is_evicted(tenant), gpu.node.jobs()) == (False, [])
+
+
+async def test_a_job_suspended_again_gets_no_pod_from_a_late_start_and_ends_overdue(gpu, runner):
+    node = gpu.node
+    job, pod = await gpu.run_job(**SHORT_JOB)
+    node.edit_job(job.name, suspend=True)
+    await until(lambda: node.is_evicted(pod))
+    node.kubelet.confirm_deletions(node.name)
+    await runner.start(job, in_an_hour())
+
+    assert "suspended" in (await gpu.ends("JobOverdue")).error.message
+    assert await gpu.is_released()
+    assert await node.count_pods_ever(job.name) == 1
+
+
+async def test_mid_drain_a_removed_taint_is_put_back_and_a_deleted_node_cancels_the_attempt(gpu):
+    node = gpu.node
+    await node.protect(node.run_pod())
+    await gpu.wedge()
+    await gpu.approve()
+    await gpu.incident("draining", saying="can't be evicted")
+    held = node.taints()
+
+    node.set_taints({})
+    await until(lambda: node.taints() == held)
+
+    node.delete()
+    await gpu.ends("Canceled")
+    await gpu.hold("False")
+    await gpu.incident("cleared")
+    assert node.jobs() == []
+
+
+async def test_a_stray_taint_is_swept_away(gpu):
+    await gpu.apply_plan()
+    gpu.node.set_taints({OUR_TAINT: "12345", "example.com/noisy": "yes"})
+
+    await until(lambda: gpu.node.taints() == {"example.com/noisy": "yes"})
+
+
+async def test_an_api_server_that_is_down_for_a_while_leaves_nothing_stuck(control_plane, make_gpu):
+    running, approved_meanwhile = make_gpu(), make_gpu()
+    job, pod = await running.run_job()
+    await approved_meanwhile.wedge(drain={"timeout_seconds": 1})
+
+    control_plane.stop_api_server()
+    try:
+        await approved_meanwhile.approve()
+        await approved_meanwhile.ends("DrainTimedOut")
+        await approved_meanwhile.hold("True", saying="can't be undone yet")
+        await running.incident("in-progress", saying="can't be reached")
+    finally:
+        control_plane.start_api_server()
+
+    running.node.kubelet.finish(pod)
+    running.set_device_taints()
+    await running.ends("Succeeded")
+    assert await running.is_released()
+    assert await running.node.count_pods_ever(job.name) == 1
+    assert await approved_meanwhile.is_released()
+    assert approved_meanwhile.node.jobs() == []
+
+
+async def test_a_restarted_executor_finds_what_happened_while_it_was_down(services, make_gpu):
+    finished, healed, deleted = make_gpu(), make_gpu(), make_gpu()
+    job, pod = await finished.run_job()
+    await healed.wedge()
+    await deleted.wedge()
+
+    services.executor.stop()
+    try:
+        finished.node.kubelet.finish(pod)
+        finished.set_device_taints()
+        healed.set_device_taints()
+        deleted.node.delete()
+    finally:
+        services.start(services.executor)
+
+    await finished.ends("Succeeded")
+    await healed.incident("cleared")
+    await deleted.incident("cleared", saying="removed")
+    assert await finished.node.count_pods_ever(job.name) == 1
