@@ -13,6 +13,8 @@ from intentd_version_resolver.rules.steps import listed
 from intentd_version_resolver.versions import Line, Version
 
 MAX_REMEMBERED = 8192
+# A question is its own key, so one with long lists in it is worked out each time instead.
+MAX_ITEMS_IN_KEY = 16
 
 
 class Advice(NamedTuple):
@@ -64,7 +66,8 @@ class Adviser:
         known = self._remembered.pop(key, None)
         if known is None or any(_digest(graphs(channel)) != digest for channel, digest in known[1].items()):
             known = _work_out(target, resource, graphs)
-        self._remembered[key] = known
+        if _items_in(resource) <= MAX_ITEMS_IN_KEY:
+            self._remembered[key] = known
         if len(self._remembered) > MAX_REMEMBERED:
             self._remembered.popitem(last=False)
         return known[0]
@@ -85,6 +88,11 @@ def _work_out(target: Version | Line, resource: Resource, graphs: Graphs) -> tup
     return Advice(suggestions, route, missing), {
         channel: _digest(graph) for channel, graph in consulted.items()
     }
+
+
+def _items_in(resource: Resource) -> int:
+    others = resource.pools if isinstance(resource, ControlPlane) else resource.control_plane
+    return len(resource.terms.accept_risks) + len(resource.actives) + len(others)
 
 
 def _digest(graph: Graph | None) -> bytes | None:

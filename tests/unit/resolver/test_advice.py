@@ -99,6 +99,13 @@ def test_advice_is_remembered_until_its_graph_changes():
     assert adviser.advise(*question, no_graphs).suggestions == ()
 
 
+def test_a_question_too_large_to_keep_is_answered_but_not_remembered():
+    adviser, large = Adviser(), pool("4.19.1", "4.19.2", accept_risks=frozenset(map(str, range(1000))))
+    first, second = (adviser.advise("4.19.9", large, LADDER) for _ in range(2))
+    assert first.suggestions == second.suggestions == versions("4.19.2")
+    assert first is not second
+
+
 LINES = ["4.19", "4.20", "4.21", "4.22", "4.23", "5.0", "5.1"]
 RELEASES = [f"{line}.{patch}" for line in LINES for patch in ("0-rc.1", 0, 1, 2)]
 

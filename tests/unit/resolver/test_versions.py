@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 import semver
 from hypothesis import given, settings
@@ -14,7 +16,7 @@ texts = st.builds(
 
 def test_prereleases_sort_by_semver():
     ordered = ["4.9.1", "4.22.1", "5.0.0-ec.6", "5.0.0-ec.10", "5.0.0-rc.2", "5.0.0", "5.0.2", "5.0.10"]
-    assert sorted(ordered[::-1], key=parse_version) == ordered
+    assert all(parse_version(older) < parse_version(newer) for older, newer in pairwise(ordered))
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
