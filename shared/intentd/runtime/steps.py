@@ -72,7 +72,7 @@ class Steps:
             )
             self._count(error, event_id=event.id)
             if bug := await self._ledger.step(lambda tx: self._service.on_bug(tx, event), event.traceparent):
-                self._count(bug, event=event.id)
+                self._count(bug, event_id=event.id)
         refusal = Refused(reason, message, event.id, event.cluster)
         await self._must(lambda tx: _dead_letter(tx, record, refusal), event.traceparent)
 
