@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable
 from typing import Literal, NamedTuple
 
-from intentd.deciding import Service
 from intentd.errors import Fatal, Unavailable
 from intentd.log import Log
 from intentd.runtime.loss import ADVICE, Survey
@@ -12,14 +11,11 @@ from intentd.runtime.provision import check_store, check_topic_settings, partiti
 from intentd.settings import Settings
 from intentd.store import Store
 from intentd.topics import all_topics
-from intentd_operation_tracker.service import OperationTracker
+from intentd_cli.services import service_types
 from intentd_recovery_executor.config import load_config
-from intentd_recovery_executor.service import RecoveryExecutor
-from intentd_version_resolver.service import VersionResolver
 
 Level = Literal["ok", "warning", "error", "unreachable"]
 
-_SERVICES: tuple[type[Service], ...] = (OperationTracker, VersionResolver, RecoveryExecutor)
 _REACH_KAFKA = "Check INTENTD_KAFKA_BOOTSTRAP, the other INTENTD_KAFKA_* settings, and that the broker is up."
 _REACH_REDIS = "Check INTENTD_REDIS_URL, the other INTENTD_REDIS_* settings, and that Redis is up."
 
@@ -82,14 +78,14 @@ async def _check_executor_config(settings: Settings) -> list[Finding]:
 
 
 async def _check_services(log: Log, store: Store, prefix: str, settle_seconds: float) -> list[Finding]:
-    before = after = await survey_all(log, store, prefix, _SERVICES)
+    before = after = await survey_all(log, store, prefix, service_types())
     if any(map(_lag, before)):
         await asyncio.sleep(settle_seconds)
-        after = await survey_all(log, store, prefix, _SERVICES)
+        after = await survey_all(log, store, prefix, service_types())
     shards = list(zip(before, after, strict=True))
     return [
         _judge(service.name, [(then, now) for then, now in shards if now.shard.service == service.name])
-        for service in _SERVICES
+        for service in service_types()
     ]
 
 

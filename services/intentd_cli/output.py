@@ -12,12 +12,14 @@ from typing import Annotated
 
 import typer
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 Cell = str | int | Text | None
+
+_GAP = 2
+_NARROWEST_TEXT = 36
 
 # Controls other than line feed and tab, the marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -47,26 +49,18 @@ def print_json(data: object) -> None:
 def print_table(
     columns: Sequence[str], rows: Iterable[Sequence[Cell]], *, empty: str = "None.", stderr: bool = False
 ) -> None:
-    table = Table(box=None, pad_edge=False)
-    for column in columns:
-        table.add_column(column.upper(), overflow="fold")
-    for row in rows:
-        table.add_row(*map(_text, row))
-    if table.row_count:
-        _print_trimmed(table, console(stderr=stderr))
+    """Only the last column wraps, so that ids can be copied. With too little room it goes below its row."""
+    body = [[_text(cell) for cell in row] for row in rows]
+    if body:
+        _print_rows([[plain(column.upper(), "bold") for column in columns], *body], console(stderr=stderr))
     else:
         say(empty, stderr=True)
 
 
 def print_fields(fields: Mapping[str, Cell], *, stderr: bool = False) -> None:
     """One thing, a field a line. Empty fields are left out."""
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
-    for name, value in fields.items():
-        if value:
-            table.add_row(plain(name), _text(value))
-    _print_trimmed(table, console(stderr=stderr))
+    rows = [[plain(name, "bold"), _text(value)] for name, value in fields.items() if value]
+    _print_rows(rows, console(stderr=stderr))
 
 
 def age(since: datetime) -> str:
@@ -85,10 +79,19 @@ def _text(cell: Cell) -> Text:
     return cell if isinstance(cell, Text) else plain("" if cell is None else str(cell))
 
 
-def _print_trimmed(table: Table, out: Console) -> None:
-    if out.is_terminal:
-        out.print(table)
-        return
-    with out.capture() as captured:
-        out.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()), file=out.file, flush=True)
+def _print_rows(rows: Sequence[Sequence[Text]], out: Console) -> None:
+    *widths, last_width = (max(cell.cell_len for cell in column) for column in zip(*rows, strict=True))
+    indent = sum(widths) + _GAP * len(widths)
+    below = out.width - indent < min(last_width, _NARROWEST_TEXT)
+    indent = _GAP if below else indent
+    lines = []
+    for *cells, last in rows:
+        start = Text().join(
+            cell + " " * (width + _GAP - cell.cell_len) for cell, width in zip(cells, widths, strict=True)
+        )
+        wrapped = list(last.wrap(out, max(1, out.width - indent))) if last else []
+        lines.append(start if below or not wrapped else start + wrapped.pop(0))
+        lines += [Text(" " * indent) + line for line in wrapped]
+    for line in lines:
+        line.rstrip()
+    out.print(Text("\n").join(lines), soft_wrap=True)

@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx
 
 from intentd.client import Client
+from intentd.metrics import SERVICES
 from intentd.settings import Settings
 from intentd_cli.demo.gpus import ProcessGpus
 from intentd_cli.demo.graph_service import graph_service
@@ -22,7 +23,6 @@ from intentd_cli.local.daemon import LOOPBACK, Daemon, free_port
 from intentd_cli.local.stack import LocalStack
 from intentd_cli.output import say
 
-SERVICES = ("operation-tracker", "version-resolver", "recovery-executor")
 INTENTD = (sys.executable, "-P", "-m", "intentd_cli")
 
 

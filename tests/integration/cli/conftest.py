@@ -1,7 +1,6 @@
 """The three services as processes on the real stack, shared by these tests. Each test has its own cluster."""
 
 import json
-import time
 import uuid
 
 import pytest
@@ -52,11 +51,3 @@ def cluster(send):
     send("ClusterObserved", cluster=name, activeVersions=["4.20.15"])
     send("NodePoolObserved", cluster=name, nodePool="workers", activeVersions=["4.20.8"])
     return name
-
-
-def eventually(look, timeout_seconds=90):
-    deadline = time.monotonic() + timeout_seconds
-    while not (found := look()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return found

@@ -14,7 +14,7 @@ import psutil
 import pytest
 import redis
 
-from tests.integration.cli.conftest import eventually
+from tests.harness.installation import wait_for
 
 CHECKOUT = Path(__file__).parents[3]
 INTENTD = [sys.executable, "-m", "intentd_cli"]
@@ -69,7 +69,7 @@ def test_ctrl_c_leaves_nothing_running(scratch):
         os.killpg(demo.pid, signal.SIGINT)
         _, complaints = demo.communicate()
     assert (demo.returncode, complaints) == (130, "")
-    eventually(lambda: processes_using(scratch) == [], timeout_seconds=30)
+    wait_for(lambda: processes_using(scratch) == [])
     assert list(scratch.iterdir()) == []
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from intentd_cli.demo.gpus import CLUSTER
-from tests.integration.cli.conftest import eventually
+from tests.harness.installation import wait_for
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def incident_on(intentd):
             listed = intentd("recovery", "incidents", "--state", state, "--json").json
             return next((each for each in listed if each["node"] == node), None)
 
-        return eventually(look)
+        return wait_for(look)
 
     return incident_on
 

@@ -1,6 +1,6 @@
 import json
 
-from tests.integration.cli.conftest import eventually
+from tests.harness.installation import wait_for
 
 NOT_FOUND = "version 4.20.9 not found in Cincinnati channel stable-4.20"
 
@@ -37,7 +37,7 @@ def test_a_refused_upgrade_exits_1_and_shows_wherever_one_looks(intentd, cluster
 def test_a_wait_that_runs_out_leaves_the_operation_to_finish(intentd, send, cluster):
     ran = intentd(*upgrade(cluster, "v4.20.11", "--id", "op", "--timeout", 0.1), expect=3)
     assert f"intentd status {cluster}/intents/op --wait" in ran.err
-    eventually(lambda: intentd("operations", "-c", cluster, "--status", "Updating", "--json").json)
+    wait_for(lambda: intentd("operations", "-c", cluster, "--status", "Updating", "--json").json)
 
     send("NodePoolObserved", cluster=cluster, nodePool="workers", activeVersions=["4.20.11"])
     assert intentd("status", "op", "-c", cluster, "--wait", "--json").json["status"] == "Succeeded"
@@ -45,7 +45,7 @@ def test_a_wait_that_runs_out_leaves_the_operation_to_finish(intentd, send, clus
 
 def test_cancel_finds_the_cluster_and_works_once(intentd, cluster):
     sent = intentd(*upgrade(cluster, "4.20.11", "--json")).json
-    eventually(lambda: intentd("operations", "-c", cluster, "--open", "--json").json)
+    wait_for(lambda: intentd("operations", "-c", cluster, "--open", "--json").json)
 
     intentd("cancel", sent["id"])
     assert intentd("status", sent["uid"], "--wait", "--json", expect=1).json["status"] == "Canceled"

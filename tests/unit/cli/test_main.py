@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from rich.text import Text
 
 from intentd_cli.main import COMMANDS
 from intentd_cli.output import print_fields, print_table, say
@@ -19,6 +20,20 @@ def test_text_from_events_is_neither_markup_nor_terminal_control(show, terminal,
     monkeypatch.setenv("COLUMNS", "200")
     show(HOSTILE)
     assert r"[bold red]x[/nope] :smile: \x1b]0;title\x07\x1b[2J\x9b1m\r\u202e" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("width", "lines"),
+    [
+        (80, ["ID                 MESSAGE", "gpu-node-7-1a2b3c  the Job failed, and nothing retries"]),
+        (30, ["ID", "  MESSAGE", "gpu-node-7-1a2b3c", "  the Job failed, and nothing", "  retries"]),
+    ],
+)
+def test_a_narrow_terminal_never_splits_an_id(width, lines, capsys, monkeypatch):
+    for name, value in {"TTY_COMPATIBLE": "1", "TERM": "xterm", "COLUMNS": str(width)}.items():
+        monkeypatch.setenv(name, value)
+    print_table(["id", "message"], [["gpu-node-7-1a2b3c", "the Job failed, and nothing retries"]])
+    assert Text.from_ansi(capsys.readouterr().out).plain.splitlines() == lines
 
 
 def test_help_lists_every_command(intentd):
