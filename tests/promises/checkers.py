@@ -1,0 +1,37 @@
+"""The nine checkers. Each yields (anomaly, detail) for every breach of its promise."""
+
+from typing import NamedTuple
+
+from tests.promises import jobs, lag, outcomes, verdicts
+from tests.promises.evidence import Evidence
+
+CHECKERS = {
+    "P1": outcomes.one_outcome,
+    "P2": outcomes.nothing_waits_for_ever,
+    "P3": verdicts.only_user_errors_are_blamed_on_users,
+    "P4": verdicts.no_stale_verdict,
+    "P5": jobs.failed_means_not_started,
+    "P6": jobs.one_approval_one_run,
+    "P7": jobs.an_attempt_keeps_its_deadline,
+    "P8": jobs.one_recovery_per_node,
+    "P9": lag.lag_causes_no_wrong_answer,
+}
+
+
+class Violation(NamedTuple):
+    promise: str
+    anomaly: str
+    detail: str
+
+    def __str__(self):
+        return f"{self.promise} {self.anomaly}: {self.detail}"
+
+
+def check_all(history):
+    """Every violation in the history of a run that was healed and then left to finish."""
+    evidence = Evidence(history)
+    return [
+        Violation(promise, anomaly, detail)
+        for promise, checker in CHECKERS.items()
+        for anomaly, detail in checker(evidence)
+    ]

@@ -1,0 +1,164 @@
+"""A history's records, decoded and grouped as the checkers ask for them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from intentd.events import (
+    INTENT_TOPICS,
+    RECOVERY_ATTEMPT,
+    USER_TOPICS,
+    ConditionChanged,
+    Event,
+    Refused,
+    RolloutRequested,
+    Topic,
+    decode_input,
+    decode_output,
+    operation_uid,
+)
+from intentd.log import Record
+from intentd.times import from_micros
+from intentd.topics import partition_for
+
+
+@dataclass
+class Sent:
+    """A record from a user."""
+
+    topic: Topic
+    record: Record
+    event: Event | None
+    """None if it is unreadable."""
+    is_in_place: bool = False
+    """Otherwise it was rerouted, and may have been overtaken."""
+
+    @property
+    def uid(self):
+        return operation_uid(self.event.cluster, self.topic, self.event.id)
+
+
+def grouped(items, key):
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+class Evidence:
+    def __init__(self, history):
+        self.history = history
+        self.sent = []
+        self.copies = {}
+        """Every record of each output topic, as an event, in the order logged."""
+        for topic in Topic:
+            records = sorted(history.records[topic], key=lambda r: (r.timestamp_ms, r.partition, r.offset))
+            if topic in USER_TOPICS:
+                self.sent += [self._read(topic, record) for record in records]
+            else:
+                self.copies[topic] = [decode_output(topic, r.value, _logged_at(r)) for r in records]
+        self.published = {topic: _first_copies(events) for topic, events in self.copies.items()}
+
+    def _read(self, topic, record):
+        try:
+            event = decode_input(topic, record.value, record.headers, _logged_at(record))
+        except Refused:
+            return Sent(topic, record, None)
+        home = partition_for(event.cluster.encode(), self.history.partitions)
+        return Sent(topic, record, event, record.key is not None and record.partition == home)
+
+    @cached_property
+    def outcomes(self):
+        """The first of each operation, by uid."""
+        return {event.data.uid: event.data for event in reversed(self.published[Topic.OUTCOMES])}
+
+    @cached_property
+    def intents(self):
+        """By uid, the record that was acted on. Later ones are retries, or reuse its id."""
+        intents = {}
+        for sent in self.sent:
+            if sent.event and sent.topic in INTENT_TOPICS and sent.uid not in intents:
+                outcome = self.outcomes.get(sent.uid)
+                if outcome and outcome.fingerprint == sent.event.fingerprint():
+                    intents[sent.uid] = sent
+        return intents
+
+    @cached_property
+    def inputs(self):
+        """The observations and the intents that were acted on, by cluster and type."""
+        observations = [sent for sent in self.sent if sent.event and sent.topic is Topic.OBSERVATIONS]
+        acted_on = observations + list(self.intents.values())
+        return grouped(acted_on, lambda sent: (sent.event.cluster, type(sent.event.data)))
+
+    @cached_property
+    def reports(self):
+        """The conditions and verdicts that name each operation, by uid, oldest revision first.
+
+        One for another generation is about an earlier operation that had the same id.
+        """
+        events = self.published[Topic.CONDITIONS] + self.published[Topic.JOB_VERDICTS]
+        named = [event for event in events if event.data.operation and self._is_current(event.data.operation)]
+        named.sort(key=lambda event: event.data.revision)
+        return grouped(named, lambda event: event.data.operation.uid)
+
+    def _is_current(self, named):
+        return named.uid not in self.outcomes or self.outcomes[named.uid].generation == named.generation
+
+    def conditions(self, uid, kind, *statuses):
+        return [
+            event
+            for event in self.reports.get(uid, ())
+            if isinstance(event.data, ConditionChanged)
+            and event.data.condition.type == kind
+            and event.data.condition.status in statuses
+        ]
+
+    @cached_property
+    def changes(self):
+        """Each operation's OperationChanged events, by uid, oldest revision first."""
+        events = sorted(self.published[Topic.OPERATIONS], key=lambda event: event.data.revision)
+        return grouped(events, lambda event: event.data.uid)
+
+    @cached_property
+    def rollouts(self):
+        """RolloutRequested events, by their operation's uid."""
+        requests = [e for e in self.published[Topic.ROLLOUTS] if isinstance(e.data, RolloutRequested)]
+        return grouped(requests, lambda e: operation_uid(e.cluster, Topic.INTENTS, e.data.operation_id))
+
+    @cached_property
+    def attempts(self):
+        """The conditions of each attempt, by uid."""
+        return {
+            uid: [event for event in events if isinstance(event.data, ConditionChanged)]
+            for uid, events in self.reports.items()
+            if events[0].data.operation.kind == RECOVERY_ATTEMPT
+        }
+
+    @cached_property
+    def runs(self):
+        """What really ran, by the uid of the attempt that named the Job. None has the rest."""
+        named_by = {
+            (event.cluster, event.data.incident.job): uid
+            for uid, events in self.attempts.items()
+            for event in events
+        }
+        return grouped(self.history.runs, lambda run: named_by.get((run.cluster, run.job)))
+
+    @cached_property
+    def verdicts(self):
+        return grouped(self.published[Topic.JOB_VERDICTS], lambda event: event.data.operation.uid)
+
+
+def code_of(outcome):
+    return outcome.error.code if outcome.error else "Succeeded"
+
+
+def _logged_at(record):
+    return from_micros(1000 * record.timestamp_ms)
+
+
+def _first_copies(events):
+    first = {}
+    for event in events:
+        first.setdefault(event.id, event)
+    return list(first.values())

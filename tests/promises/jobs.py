@@ -1,0 +1,141 @@
+"""P5 to P8: what was started, judged by what really ran."""
+
+from datetime import timedelta
+from itertools import combinations, pairwise
+
+from intentd.events import (
+    ApproveRecovery,
+    ConditionType,
+    ErrorCode,
+    ReleaseNode,
+    ResourceRemoved,
+    Topic,
+    operation_uid,
+)
+from tests.promises.evidence import code_of, grouped
+
+_COOL_OFF = timedelta(hours=24)
+_ENDINGS_FOR_VERDICT = {
+    "succeeded": ("succeeded", "vanished"),
+    "failed": ("failed", "killed", "vanished"),
+    "missing": ("vanished",),
+}
+
+
+def failed_means_not_started(evidence):
+    for uid, outcome in evidence.outcomes.items():
+        for rollout in evidence.rollouts.get(uid, ()):
+            if rollout.data.revision > outcome.revision or outcome.rollout_deadline is None:
+                yield "rollout-after-the-end", f"{uid} had ended as {code_of(outcome)}"
+            elif outcome.request.not_after and rollout.time > outcome.request.not_after:
+                yield "rollout-after-the-end", f"{uid} had expired at {outcome.request.not_after}"
+        for run in evidence.runs.get(uid, ()):
+            never_ran = code_of(outcome) == ErrorCode.DRAIN_TIMED_OUT or (
+                code_of(outcome) == ErrorCode.CANCELED and not evidence.verdicts[uid]
+            )
+            if never_ran or run.started_at > outcome.end_time + evidence.history.skew:
+                ending = f"{uid} ended as {code_of(outcome)} at {outcome.end_time}"
+                yield "job-after-the-end", f"{ending}, and its Job started at {run.started_at}"
+
+
+def one_approval_one_run(evidence):
+    for run in evidence.runs.get(None, ()):
+        yield "run-without-attempt", f"{run.job} on {run.node}"
+    for uid, conditions in evidence.attempts.items():
+        if len(runs := evidence.runs.get(uid, ())) > 1:
+            yield "second-run", f"{uid} ran at {[str(run.started_at) for run in runs]}"
+        if len({event.data.operation.start_time for event in conditions}) > 1:
+            yield "second-attempt", f"{uid} began twice"
+    beginnings = [conditions[0].data for conditions in evidence.attempts.values() if conditions]
+    for attempts in grouped(beginnings, lambda began: (began.cluster, began.resource)).values():
+        attempts.sort(key=lambda began: began.revision)
+        for earlier, began in pairwise([None, *attempts]):
+            if fault := _why_unapproved(evidence, began, earlier):
+                yield (
+                    "attempt-without-approval",
+                    f"{began.operation.uid}: {began.incident.approval_id} {fault}",
+                )
+
+
+def _why_unapproved(evidence, began, earlier):
+    """`earlier` is the attempt before it on the same device."""
+    uid = operation_uid(began.cluster, Topic.RECOVERY_INTENTS, began.incident.approval_id)
+    sent = evidence.intents.get(uid)
+    if not sent or not isinstance(sent.event.data, ApproveRecovery) or evidence.outcomes[uid].error:
+        return "is no recorded approval"
+    approval, answer = sent.event.data, evidence.outcomes[uid]
+    number = int(began.operation.name.rpartition("/")[2])
+    if number != approval.attempt:
+        return f"is for attempt {approval.attempt}"
+    if approval.expires_at and approval.expires_at < began.operation.start_time:
+        return "had expired"
+    if approval.persistent:
+        is_soon = earlier and began.operation.start_time - earlier.operation.start_time < _COOL_OFF
+        return "is persistent, and the device had an attempt within 24 hours" if is_soon else None
+    is_listed_in_full = answer.incident_count == len(answer.incidents)
+    return "doesn't cover it" if is_listed_in_full and began.incident.id not in answer.incidents else None
+
+
+def an_attempt_keeps_its_deadline(evidence):
+    skew, grace = evidence.history.skew, timedelta(seconds=evidence.history.settings.verdict_grace_seconds)
+    for run in evidence.history.runs:
+        if run.ending == "killed" and run.stopped_at < run.deadline - skew:
+            yield "killed-early", f"{run.job} was killed at {run.stopped_at}, before {run.deadline}"
+    for uid, verdicts in evidence.verdicts.items():
+        verdict, given_at = verdicts[0].data.verdict, verdicts[0].time
+        runs = evidence.runs.get(uid, ())
+        if verdict == "succeeded" and not runs:
+            yield "wrong-verdict", f"{uid} is {verdict}, but nothing ran"
+        for run in runs:
+            if verdict == "overdue":
+                if given_at < run.deadline + grace - skew:
+                    yield "failed-early", f"{uid} was overdue at {given_at}; its deadline is {run.deadline}"
+            elif run.ending and run.ending not in _ENDINGS_FOR_VERDICT[verdict]:
+                yield "wrong-verdict", f"{uid} is {verdict}, but its Job {run.ending}"
+            elif verdict != "missing" and _runs_at(run, given_at + skew):
+                yield "failed-early", f"{uid} was {verdict} at {given_at}, while its Job ran"
+
+
+def one_recovery_per_node(evidence):
+    skew = evidence.history.skew
+    holds = grouped(
+        (e for e in evidence.published[Topic.CONDITIONS] if e.data.condition.type == ConditionType.NODE_HELD),
+        lambda event: (event.cluster, event.data.resource.removeprefix("nodes/")),
+    )
+    for node, runs in grouped(evidence.history.runs, lambda run: (run.cluster, run.node)).items():
+        runs.sort(key=lambda run: run.started_at)
+        for first, second in combinations(runs, 2):
+            if _runs_at(first, second.started_at) and not _was_given_up(evidence, first, second.started_at):
+                yield "two-at-once", f"{second.job} started on {node} while {first.job} ran"
+        for run in runs:
+            for freed in (event for event in holds[node] if event.data.condition.status == "False"):
+                is_during = run.started_at < freed.time - skew and _runs_at(run, freed.time + skew)
+                if is_during and not _was_given_up(evidence, run, freed.time + skew):
+                    yield "freed-while-running", f"{node} was freed at {freed.time} while {run.job} ran"
+            states = [event for event in holds[node] if event.time <= run.started_at + skew]
+            recent = [event for event in states if event.time >= run.started_at - skew]
+            earlier = sorted(states[: len(states) - len(recent)], key=lambda event: event.data.revision)
+            if all(event.data.condition.status == "False" for event in earlier[-1:] + recent):
+                yield "run-on-a-free-node", f"{run.job} started on {node}, which wasn't held"
+
+
+def _runs_at(run, time):
+    return run.stopped_at is None or time < run.stopped_at
+
+
+def _was_given_up(evidence, run, by):
+    """Whether, after the Job's verdict, a person released its node, or the node was reported removed."""
+    uid = next((uid for uid, runs in evidence.runs.items() if run in runs), None)
+    verdicts = evidence.verdicts.get(uid)
+    if not verdicts or verdicts[0].time > by + evidence.history.skew:
+        return False
+    for sent in evidence.inputs[run.cluster, ReleaseNode]:
+        answers = evidence.conditions(sent.uid, ConditionType.INTENT_FAILED, "False")
+        is_after = any(answer.data.revision > verdicts[0].data.revision for answer in answers)
+        if sent.event.data.node == run.node and is_after and sent.event.logged_at <= by:
+            return True
+    removals = [sent.event for sent in evidence.inputs[run.cluster, ResourceRemoved]]
+    return any(
+        (event.data.kind == "cluster" or event.data.name == run.node) and event.logged_at <= by
+        for event in removals
+    )

@@ -1,0 +1,98 @@
+"""Reads a history's evidence through the Log and Store protocols, so from real servers too."""
+
+from intentd.deciding.tables import DEADLINES, STARTS
+from intentd.events import Topic
+from intentd.log import Partition
+from intentd.metrics import EXECUTOR, TRACKER
+from intentd.state import StateReader
+from intentd.store import ShardId
+from intentd.times import from_micros
+from intentd.topics import topic_name
+from intentd_operation_tracker.state import OPEN, OPERATIONS, QUEUES, queue_key
+from intentd_recovery_executor.state import HELD_NODES, INCIDENTS
+from tests.promises.history import Waiting
+
+_ALL = 2**31
+
+
+async def read_topics(log, prefix, partitions):
+    """Every record that each topic has now."""
+    topics = {topic_name(prefix, topic): topic for topic in Topic}
+    records = {topic: [] for topic in Topic}
+    ends = await log.end_offsets([Partition(name, n) for name in topics for n in range(partitions)])
+    unread = {partition: end for partition, end in ends.items() if end}
+    reader = await log.read(list(ends))
+    try:
+        for partition in unread:
+            reader.seek(partition, 0)
+        while unread:
+            for partition, fetched, position in await reader.poll():
+                records[topics[partition.topic]] += fetched
+                if position >= ends[partition]:
+                    unread.pop(partition, None)
+    finally:
+        await reader.close()
+    return records
+
+
+async def left_open(store, partitions):
+    """What is still unfinished in the store: operations, attempts and held nodes."""
+    executor = StateReader(store, EXECUTOR, partitions)
+    operations = [
+        f"operation {uid}"
+        for number in range(partitions)
+        for _, uid in await store.lowest(ShardId(TRACKER, number), OPEN, _ALL)
+    ]
+    attempts = [f"attempt on {key}" async for key, incident in executor.scan(INCIDENTS) if incident.attempt]
+    nodes = [f"hold on {key} ({held.phase})" async for key, held in executor.scan(HELD_NODES)]
+    return operations + attempts + nodes
+
+
+async def take_snapshot(store, partitions):
+    """The open operations with their deadlines. A shard that changes while it is read is left out."""
+    waiting = []
+    for service, read in ((TRACKER, _open_operations), (EXECUTOR, _open_attempts)):
+        for number in range(partitions):
+            shard = ShardId(service, number)
+            head = await store.head(shard)
+            found = await read(store, shard)
+            if await store.head(shard) == head:
+                waiting += found
+    return waiting
+
+
+async def _timers(store, shard, index):
+    return {key: from_micros(due) for due, key in await store.lowest(shard, index, _ALL)}
+
+
+async def _entities(store, shard, table, keys):
+    stored = await store.get(shard, [table.key(key) for key in keys]) if keys else []
+    return [table.parse(value) for value in stored if value]
+
+
+async def _open_operations(store, shard):
+    # A start is due at once, so it does the work of a deadline.
+    deadlines, starts = await _timers(store, shard, DEADLINES), await _timers(store, shard, STARTS)
+    waiting = []
+    for tracked in await _entities(store, shard, OPERATIONS, list(await _timers(store, shard, OPEN))):
+        uid, operation = tracked.operation.uid, tracked.operation
+        queues = await _entities(store, shard, QUEUES, [queue_key(operation.cluster, operation.resource)])
+        head = next((queue.uids[0] for queue in queues if uid in queue.uids[1:]), None)
+        state = f"{uid in starts} {tracked.model_dump_json()}"
+        waiting.append(Waiting(TRACKER, uid, state, deadlines.get(uid) or starts.get(uid), head))
+    return waiting
+
+
+async def _open_attempts(store, shard):
+    deadlines = await _timers(store, shard, DEADLINES)
+    waiting = []
+    for _, cluster in await store.lowest(shard, "clusters", _ALL):
+        nodes = [f"{cluster}/{node}" for node in await _timers(store, shard, f"held-nodes:{cluster}")]
+        keys = [f"{cluster}/{held.incident_id}" for held in await _entities(store, shard, HELD_NODES, nodes)]
+        for incident in await _entities(store, shard, INCIDENTS, keys):
+            if incident.attempt:
+                uid = f"{cluster}/attempts/{incident.id}/{incident.attempt.number}"
+                deadline = deadlines.get(f"{cluster}/attempt/{incident.id}")
+                # Its deadline also moves when a last look is taken, which changes nothing else.
+                waiting.append(Waiting(EXECUTOR, uid, str(deadline), deadline))
+    return waiting
