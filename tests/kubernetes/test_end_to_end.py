@@ -1,17 +1,17 @@
-"""The executor, under exactly deploy/rbac.yaml, and the tracker: two processes on real Kafka and Redis."""
+"""Two executors, under exactly deploy/rbac.yaml, and the tracker: processes on real Kafka and Redis."""
 
 import asyncio
 import contextlib
-import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from intentd.client import Client
-from intentd.events import ConditionChanged, OperationEnded
-from intentd.settings import Settings
-from intentd_cli.demo.processes import INTENTD, initialise
-from intentd_cli.local.daemon import Daemon
+from intentd.events import ConditionChanged, OperationEnded, Topic
+from intentd.log import Partition
+from intentd.metrics import EXECUTOR, TRACKER
+from intentd.topics import topic_name
+from tests.harness.installation import Installation, wait_for
 from tests.kubernetes.gpu_node import CLUSTER, IMAGE, OUR_TAINT, TENANTS, unique
 from tests.kubernetes.scenario import Scenario
 from tests.unit.runners.waiting import in_an_hour, until
@@ -33,20 +33,6 @@ sweep_seconds = 1
 """
 
 
-class Services:
-    def __init__(self, folder, variables):
-        self.settings = Settings(
-            **{name.removeprefix("INTENTD_").lower(): v for name, v in variables.items()}
-        )
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("INTENTD_")}
-        self.environment = inherited | variables
-        self.executor = Daemon("recovery-executor", folder)
-        self.tracker = Daemon("operation-tracker", folder)
-
-    def start(self, service):
-        service.spawn([*INTENTD, "run", service.name], env=self.environment)
-
-
 @pytest.fixture(scope="module")
 def services(stack, config, tmp_path_factory):
     folder = tmp_path_factory.mktemp("services")
@@ -55,16 +41,13 @@ def services(stack, config, tmp_path_factory):
         "INTENTD_PREFIX": unique("kubernetes"),
         "INTENTD_EXECUTOR_CONFIG": str(folder / "executor.toml"),
         "INTENTD_VERDICT_GRACE_SECONDS": str(GRACE.seconds),
-        "INTENTD_HTTP_PORT": "0",
     }
-    services = Services(folder, variables)
-    initialise(variables)
-    for service in (services.executor, services.tracker):
-        services.start(service)
-    yield services
-    for service in (services.executor, services.tracker):
-        service.kill()
-    assert "Traceback" not in services.executor.log_file.read_text()
+    with contextlib.closing(Installation(variables, folder)) as services:
+        for name in (TRACKER, EXECUTOR, EXECUTOR):
+            services.start(name, ready=False)
+        wait_for(lambda: all(process.is_ready() for process in services.processes))
+        yield services
+    assert not [process.log_path for process in services.processes if "Traceback" in process.output()]
 
 
 @pytest.fixture
@@ -115,6 +98,20 @@ async def test_a_tainted_device_is_drained_for_reset_once_and_put_back_in_servic
     assert await gpu.is_released()
     assert node.taints() == {"example.com/noisy": "yes"}
     assert (len(node.jobs()), await node.count_pods_ever(job.name)) == (1, 1)
+
+
+async def test_of_two_replicas_only_one_reports_devices(services, gpu):
+    await gpu.wedge()
+    gpu.set_device_taints()
+    await gpu.incident("cleared")
+
+    partitions = [
+        Partition(topic_name(services.settings.prefix, Topic.OBSERVATIONS), n)
+        for n in range(services.partitions)
+    ]
+    before = sum(services.run(services.log.end_offsets(partitions)).values())
+    await gpu.wedge()
+    assert sum(services.run(services.log.end_offsets(partitions)).values()) == before + 1
 
 
 async def test_a_failed_pod_fails_the_attempt_and_not_even_a_late_start_makes_another(gpu, runner):
@@ -256,14 +253,16 @@ async def test_a_restarted_executor_finds_what_happened_while_it_was_down(servic
     await healed.wedge()
     await deleted.wedge()
 
-    services.executor.stop()
+    for executor in (process for process in services.processes if EXECUTOR in process.args):
+        executor.terminate()
+        executor.wait()
     try:
         finished.node.kubelet.finish(pod)
         finished.set_device_taints()
         healed.set_device_taints()
         deleted.node.delete()
     finally:
-        services.start(services.executor)
+        services.start(EXECUTOR)
 
     await finished.ends("Succeeded")
     await healed.incident("cleared")
