@@ -74,11 +74,12 @@ async def report_outcomes(
                 if not isinstance(answer, OperationChanged):
                     unanswered.discard(receipt.uid or "")
                     all_succeeded &= not isinstance(answer, DeadLetter) and answer.status is Status.SUCCEEDED
-    except TimeoutError:
+    except (TimeoutError, Unavailable) as error:
+        cause = str(error) if isinstance(error, Unavailable) else f"no outcome after {timeout_seconds:g} s."
         first, others = min(unanswered), len(unanswered) - 1
         raise CommandError(
-            f"no outcome after {timeout_seconds:g} s for {first}{f' and {others} more' if others else ''}. "
-            f"The request stands: go on with `intentd status {first} --wait`, or see `intentd doctor`.",
+            f"{cause}\nThe request stands{f', as do {others} more' if others else ''}: "
+            f"go on with `intentd status {first} --wait`, or see `intentd doctor`.",
             UNREACHABLE,
         ) from None
     finally:
