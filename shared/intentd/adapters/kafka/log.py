@@ -17,7 +17,11 @@ from intentd.settings import Settings
 from intentd.topics import partition_for
 
 _TOPIC_SETTINGS = {"message.timestamp.type": "LogAppendTime", "cleanup.policy": "delete"}
-_BATCH_BYTES = 256 * 1024
+PRODUCER_OPTIONS = {
+    "enable_idempotence": True,
+    "max_batch_size": 256 * 1024,
+    "request_timeout_ms": TIMEOUT_SECONDS * 1000,
+}
 _MOST_REPLICAS = 3
 
 
@@ -29,15 +33,7 @@ class KafkaLog:
         self._admin = Renewed(connector, lambda: AIOKafkaAdminClient(**connector.options))
         # On a consumer that fetches, a request for offsets would wait behind its long poll.
         self._offsets = Renewed(connector, lambda: new_consumer(connector))
-        self._producer = Renewed(
-            connector,
-            lambda: AIOKafkaProducer(
-                enable_idempotence=True,
-                max_batch_size=_BATCH_BYTES,
-                request_timeout_ms=TIMEOUT_SECONDS * 1000,
-                **connector.options,
-            ),
-        )
+        self._producer = Renewed(connector, lambda: AIOKafkaProducer(**PRODUCER_OPTIONS, **connector.options))
         self._ends_wanted: dict[Partition, None] = {}
         self._next_ends: asyncio.Task[dict[Partition, int]] | None = None
 
@@ -127,8 +123,11 @@ class KafkaLog:
                             group, partitions=[TopicPartition(*p) for p in partitions]
                         )
                     except _COORDINATOR_STARTING:
-                        await asyncio.sleep(0.1)
-                        continue
+                        found = {}
+                # aiokafka ignores an error for the whole group, which would pass for "nothing committed".
+                if len(found) < len(set(partitions)):
+                    await asyncio.sleep(0.1)
+                    continue
                 return {
                     Partition(*p): GroupOffset(o.offset, o.metadata or "")
                     for p, o in found.items()

@@ -6,32 +6,31 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, OffsetOutOfRangeError
 
-from intentd.adapters.kafka.connection import Connector
+from intentd.adapters.kafka.connection import Connector, raise_if_cancelled
 from intentd.adapters.kafka.header_names import tolerate_any_header_name
-from intentd.errors import Misconfigured
+from intentd.errors import Misconfigured, Unavailable
 from intentd.log import Assignee, Fetched, GroupOffset, Partition, Record
 
 # A partition that is resumed or sought waits for the fetch in flight, so this bounds that delay.
-_LONG_POLL_MS = 100
-_RECORDS_PER_POLL = 2000
+LONG_POLL_MS = 100
+RECORDS_PER_POLL = 2000
+CONSUMER_OPTIONS = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "isolation_level": "read_committed",
+    "fetch_max_wait_ms": LONG_POLL_MS,
+    "max_partition_fetch_bytes": 256 * 1024,
+    "fetch_max_bytes": 4 * 1024 * 1024,
+}
 _REBALANCE_TIMEOUT_MS = 20_000
 
 tolerate_any_header_name()
 
 
 def new_consumer(connector: Connector, **options: Any) -> Any:
-    return AIOKafkaConsumer(
-        enable_auto_commit=False,
-        auto_offset_reset="none",
-        isolation_level="read_committed",
-        fetch_max_wait_ms=_LONG_POLL_MS,
-        max_partition_fetch_bytes=256 * 1024,
-        fetch_max_bytes=4 * 1024 * 1024,
-        **connector.options,
-        **options,
-    )
+    return AIOKafkaConsumer(**CONSUMER_OPTIONS, **connector.options, **options)
 
 
 class KafkaReader:
@@ -66,13 +65,14 @@ class KafkaReader:
     async def poll(self) -> list[Fetched]:
         while True:
             try:
-                batches = await self._consumer.getmany(
-                    timeout_ms=_LONG_POLL_MS, max_records=_RECORDS_PER_POLL
-                )
+                batches = await self._consumer.getmany(timeout_ms=LONG_POLL_MS, max_records=RECORDS_PER_POLL)
                 if fetched := await self._moved(batches):
                     return fetched
             except KafkaError as error:
                 raise self._connector.unavailable(error) from error
+            except asyncio.CancelledError:
+                raise_if_cancelled()
+                raise self._connector.unavailable(ConnectionError("the consumer has stopped")) from None
 
     async def close(self) -> None:
         self._partitions, self._positions = set(), {}
@@ -83,7 +83,7 @@ class KafkaReader:
         partitions: Iterable[Partition] = [Partition(*partition) for partition in batches]
         # Transaction markers move a position and return nothing, so now and then look at them all.
         if (now := asyncio.get_running_loop().time()) >= self._next_sweep:
-            self._next_sweep = now + _LONG_POLL_MS / 2000
+            self._next_sweep = now + LONG_POLL_MS / 2000
             partitions = list(self._positions)
         fetched = []
         for partition in partitions:
@@ -102,23 +102,38 @@ class KafkaReader:
 
 class KafkaMember(KafkaReader, ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, connector: Connector, group: str, topics: Sequence[str], assignee: Assignee) -> None:
-        session_ms = int(connector.settings.kafka_session_timeout_seconds * 1000)
+        super().__init__(connector, None)
+        self._group = group
+        self._topics = topics
+        self._assignee = assignee
+        self._misassigned: Misconfigured | None = None
+        self._is_broken = False
+
+    async def start(self) -> None:
+        session_ms = int(self._connector.settings.kafka_session_timeout_seconds * 1000)
         consumer = new_consumer(
-            connector,
-            group_id=group,
+            self._connector,
+            group_id=self._group,
             partition_assignment_strategy=[RangePartitionAssignor],
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(1000, session_ms // 4),
             rebalance_timeout_ms=_REBALANCE_TIMEOUT_MS,
         )
-        super().__init__(connector, consumer)
-        self._topics = topics
-        self._assignee = assignee
-        self._misassigned: Misconfigured | None = None
-
-    async def start(self) -> None:
-        await self._connector.start(self._consumer)
+        self._consumer = await self._connector.start(consumer)
         self._consumer.subscribe(self._topics, listener=self)
+
+    async def poll(self) -> list[Fetched]:
+        """After some errors aiokafka sends no more heartbeats and never rejoins, so a new consumer does."""
+        if self._is_broken:
+            await self.close()
+            await self._assignee.revoked()
+            await self.start()
+            self._is_broken = False
+        try:
+            return await super().poll()
+        except Unavailable as outage:
+            self._is_broken = not isinstance(outage.__cause__, OffsetOutOfRangeError)
+            raise
 
     async def commit(self, offsets: Mapping[Partition, GroupOffset]) -> None:
         async with self._connector.limited():
