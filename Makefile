@@ -1,16 +1,21 @@
 PYTHON ?= python3
+FIRST_SEED ?= 1
+SEEDS ?= 2000
+WORKERS ?= 3
+
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest -q
 
-.PHONY: help install demo test lint format lock clean
+.PHONY: help install demo test test-unit test-kubernetes test-deploy lint format simulate chaos bench generate lock clean
 
 help: ## List the targets
-	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /|/' | awk -F'|' '{printf "  %-18s %s\n", $$1, $$2}'
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 install: $(INSTALLED) ## Create .venv with the locked dependencies
 
 $(INSTALLED): pyproject.toml requirements.lock
+	@echo "Installing the locked dependencies into .venv"
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --no-deps --require-hashes -r requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
@@ -19,11 +24,17 @@ $(INSTALLED): pyproject.toml requirements.lock
 demo: $(INSTALLED) ## Show both stories on a real Kafka and Redis
 	$(BIN)/intentd demo
 
-test: lint ## Run every check that CI runs
-	$(PYTEST)
+test: lint ## Run every check that CI runs, Kubernetes and deployment included
+	$(PYTEST) -n $(WORKERS) --dist loadfile
+
+test-unit: $(INSTALLED) ## Run the tests that need no server
+	$(PYTEST) tests/unit
 
 test-kubernetes: $(INSTALLED) ## Run GPU recovery against a real Kubernetes API server
 	$(PYTEST) tests/kubernetes
+
+test-deploy: $(INSTALLED) ## Check the dashboards, alerts, chart, schemas and security
+	$(PYTEST) tests/deploy
 
 lint: $(INSTALLED) ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
@@ -34,6 +45,18 @@ lint: $(INSTALLED) ## Run ruff, mypy and import-linter
 format: $(INSTALLED) ## Format the code
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+simulate: $(INSTALLED) ## Check the promises in simulation, for SEEDS seeds from FIRST_SEED
+	$(BIN)/python -m tests.simulation --first-seed $(FIRST_SEED) --seeds $(SEEDS)
+
+chaos: $(INSTALLED) ## Check the promises while real servers and services are killed
+	$(BIN)/python -m tests.chaos
+
+bench: $(INSTALLED) ## Measure against a bare relay and Temporal, into build/bench.json
+	$(BIN)/python -m tests.bench
+
+generate: $(INSTALLED) ## Write the dashboards and schemas again
+	$(BIN)/python deploy/generate.py
 
 lock: ## Write requirements.lock from pyproject.toml (needs uv)
 	uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11 \

@@ -3,7 +3,16 @@
 from pydantic import Field
 
 from intentd.events.base import Intent, Topic
-from intentd.events.fields import IntentId, Keyword, Name, PositiveSeconds, RequestedVersion, Text, Time
+from intentd.events.fields import (
+    IntentId,
+    Keyword,
+    ListOf,
+    Name,
+    PositiveSeconds,
+    RequestedVersion,
+    Text,
+    Time,
+)
 
 CONTROL_PLANE = "controlPlane"
 
@@ -17,7 +26,7 @@ class VersionIntent(Intent):
 
     version: RequestedVersion
     channel_group: Keyword = "stable"
-    accept_risks: list[Text] = Field(default_factory=list, description="Risks to take, by name.")
+    accept_risks: ListOf[Text] = Field(default_factory=list, description="Risks to take, by name.")
     rollout_timeout_seconds: PositiveSeconds = 21600
     not_after: Time | None = Field(None, description="Expire if no rollout was requested by then.")
 

@@ -12,6 +12,7 @@ from intentd.events.fields import (
     IntentId,
     Keyword,
     Labels,
+    ListOf,
     Name,
     NodeName,
     PciAddress,
@@ -25,13 +26,13 @@ Health = Literal["healthy", "wedged", "survivability"]
 class ClusterObserved(Observation):
     """The versions that a control plane runs."""
 
-    active_versions: list[ActiveVersion]
+    active_versions: ListOf[ActiveVersion]
 
 
 class ClusterPolicyObserved(Observation):
     """How a cluster's version changes are judged."""
 
-    features: list[Keyword] = Field(default_factory=list)
+    features: ListOf[Keyword] = Field(default_factory=list)
     rules: Annotated[Rules, AnyCase] = "strict"
     selection: Annotated[Selection, AnyCase] = "gateway"
 
@@ -40,7 +41,7 @@ class NodePoolObserved(Observation):
     """The versions that a node pool runs."""
 
     node_pool: Name
-    active_versions: list[ActiveVersion]
+    active_versions: ListOf[ActiveVersion]
 
 
 class RolloutFailed(Observation):

@@ -41,7 +41,10 @@ def field_problem(message: str) -> ErrorDetail:
 
 def describe(error: ValidationError, model: type[Model] | None = None, field: str = "") -> list[ErrorDetail]:
     """One message per problem, each naming its field and value."""
-    return [field_problem(_describe(one, model, field)) for one in error.errors()[:_MOST_PROBLEMS]]
+    return [
+        field_problem(_describe(one, model, field))
+        for one in error.errors(include_url=False)[:_MOST_PROBLEMS]
+    ]
 
 
 def _describe(problem: ErrorDetails, model: type[Model] | None, field: str) -> str:

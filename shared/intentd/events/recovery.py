@@ -12,6 +12,7 @@ from intentd.events.fields import (
     IntentId,
     Keyword,
     Labels,
+    ListOf,
     Name,
     NodeName,
     Ordinal,
@@ -37,7 +38,7 @@ class PlanTimeouts(Strict):
 class PlanDrain(Strict):
     enable: bool = True
     timeout_seconds: PositiveSeconds = 300
-    namespaces_to_skip: list[Name] = Field(default_factory=list)
+    namespaces_to_skip: ListOf[Name] = Field(default_factory=list)
 
 
 class PlanFirmware(Strict):

@@ -1,0 +1,117 @@
+"""One suite for Kafka and its in-memory twin."""
+
+import asyncio
+import time
+import uuid
+
+import pytest
+
+from intentd.adapters.kafka import KafkaLog
+from intentd.adapters.memory_log import MemoryLog
+from intentd.clock import SystemClock
+from intentd.errors import Unavailable
+from intentd.log import GroupOffset, Message, Partition
+from tests.harness.installation import settings_from
+
+
+@pytest.fixture(params=["memory", "kafka"])
+async def log(request):
+    if request.param == "memory":
+        made = MemoryLog(SystemClock())
+    else:
+        made = KafkaLog(settings_from(request.getfixturevalue("stack_variables")))
+    yield made
+    await made.close()
+
+
+@pytest.fixture
+async def topics(log):
+    names = [f"t{uuid.uuid4().hex}" for _ in range(2)]
+    await log.create_topics(names, 3)
+    return names
+
+
+async def read(reader, count):
+    records = []
+    while len(records) < count:
+        records += [record for fetched in await reader.poll() for record in fetched.records]
+    return records
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.02)
+
+
+class Member:
+    def __init__(self):
+        self.numbers = []
+
+    async def assigned(self, numbers):
+        self.numbers = list(numbers)
+
+    async def revoked(self):
+        self.numbers = []
+
+
+async def test_creating_a_topic_again_leaves_it_alone(log, topics):
+    await log.create_topics(topics, 5)
+    assert await log.partition_counts([*topics, "absent"]) == dict.fromkeys(topics, 3)
+    assert (await log.topic_settings(topics))[topics[0]]["message.timestamp.type"] == "LogAppendTime"
+
+
+async def test_keys_land_where_javas_client_puts_them(log, topics):
+    # From Kafka's own test of murmur2: "21" is -973932308, "foobar" -790332482 and "abc" 479470107.
+    await log.publish([Message(topics[0], key, b"v") for key in (b"21", b"foobar", b"abc")])
+    expected = [(value & 0x7FFFFFFF) % 3 for value in (-973932308, -790332482, 479470107)]
+    ends = await log.end_offsets([Partition(topics[0], number) for number in range(3)])
+    assert list(ends.values()) == [expected.count(number) for number in range(3)]
+
+
+async def test_records_come_back_whole_and_in_order_whatever_their_size(log, topics):
+    partition, began_ms = Partition(topics[0], 1), int(time.time() * 1000)
+    values = [None, b"x" * 900_000, *(b"%d" % number * 200 for number in range(3000))]
+    await log.publish([Message(topics[0], None, value, [("h", None), ("h", b"\xff")], 1) for value in values])
+    reader = await log.read([partition])
+    reader.seek(partition, (await log.start_offsets([partition]))[partition])
+    records = await read(reader, len(values))
+    await reader.close()
+    assert [(record.offset, record.value) for record in records] == list(enumerate(values))
+    assert list(records[0].headers) == [("h", None), ("h", b"\xff")]
+    assert records[0].timestamp_ms >= began_ms
+
+
+async def test_a_partition_yields_only_once_sought_and_while_not_paused(log, topics):
+    _never_sought, paused, sought = partitions = [Partition(topics[0], number) for number in range(3)]
+    await log.publish(
+        [Message(topics[0], None, b"%d" % n, (), p.number) for p in partitions for n in range(3)]
+    )
+    reader = await log.read(partitions)
+    reader.seek(paused, 0)
+    reader.pause(paused)
+    reader.seek(sought, 2)
+    assert [(r.partition, r.offset) for r in await read(reader, 1)] == [(sought.number, 2)]
+    reader.resume(paused)
+    assert {r.partition for r in await read(reader, 3)} == {paused.number}
+    reader.seek(sought, 1)
+    assert [r.offset for r in await read(reader, 2)] == [1, 2]
+    await reader.close()
+
+
+async def test_a_group_shares_out_partitions_and_takes_commits_only_from_their_owner(log, topics):
+    group, first, second = topics[0], Member(), Member()
+    one = await log.join(group, topics, first)
+    await until(lambda: first.numbers == [0, 1, 2])
+    other = await log.join(group, topics, second)
+    await until(lambda: first.numbers and second.numbers)
+    assert sorted(first.numbers + second.numbers) == [0, 1, 2]
+
+    mine, theirs = Partition(topics[1], first.numbers[0]), Partition(topics[1], second.numbers[0])
+    await one.commit({mine: GroupOffset(0, "mark")})
+    with pytest.raises(Unavailable):
+        await one.commit({theirs: GroupOffset(0, "mark")})
+    assert await log.group_offsets(group, [mine, theirs]) == {mine: GroupOffset(0, "mark")}
+
+    await one.close()
+    await until(lambda: second.numbers == [0, 1, 2])
+    await other.close()

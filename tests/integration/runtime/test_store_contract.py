@@ -1,0 +1,93 @@
+"""One suite for the Redis store and its in-memory twin."""
+
+import asyncio
+
+import pytest
+
+from intentd.adapters.memory_store import MemoryStore
+from intentd.adapters.redis import RedisStore
+from intentd.clock import SystemClock
+from intentd.store import FORMAT, Changes, Head, ShardId, Write
+from tests.harness.installation import settings_from
+
+SHARD, OTHER = ShardId("service", 0), ShardId("service", 1)
+
+
+@pytest.fixture(params=["memory", "redis"])
+async def store(request):
+    if request.param == "memory":
+        made = MemoryStore(SystemClock())
+    else:
+        made = RedisStore(settings_from(request.getfixturevalue("stack_variables")))
+    yield made
+    await made.close()
+
+
+def writing(**values):
+    return Changes(b"checkpoint", {key: Write(value) for key, value in values.items()})
+
+
+async def test_each_acquire_raises_the_epoch_and_keeps_the_rest(store):
+    assert await store.head(SHARD) == Head()
+    assert await store.acquire(SHARD) == Head(FORMAT, 1, 0, b"")
+    assert await store.commit(SHARD, 1, 1, writing())
+    assert await store.acquire(SHARD) == Head(FORMAT, 2, 1, b"checkpoint")
+    assert await store.head(OTHER) == Head()
+
+
+@pytest.mark.parametrize(("epoch", "batch"), [(1, 1), (3, 1), (2, 2)])
+async def test_another_epoch_or_a_batch_out_of_turn_changes_nothing(store, epoch, batch):
+    await store.acquire(SHARD)
+    await store.acquire(SHARD)
+    assert not await store.commit(SHARD, epoch, batch, Changes(b"x", {"a": Write(b"1")}, {"i": {"m": 1}}))
+    assert (await store.get(SHARD, ["a"]), await store.lowest(SHARD, "i", 1)) == ([None], [])
+    assert await store.head(SHARD) == Head(FORMAT, 2, 0, b"")
+
+
+async def test_a_repeated_commit_succeeds_and_changes_nothing(store):
+    await store.acquire(SHARD)
+    assert await store.commit(SHARD, 1, 1, writing(a=b"first"))
+    assert await store.commit(SHARD, 1, 1, writing(a=b"second"))
+    assert await store.get(SHARD, ["a"]) == [b"first"]
+
+
+async def test_values_are_opaque_and_can_be_deleted(store):
+    await store.acquire(SHARD)
+    await store.commit(SHARD, 1, 1, writing(a=bytes(range(256)), b=b"[]", c=b"gone"))
+    await store.commit(SHARD, 1, 2, writing(c=None))
+    assert await store.get(SHARD, ["a", "b", "c"]) == [bytes(range(256)), b"[]", None]
+    assert await store.get(OTHER, ["a"]) == [None]
+
+
+async def test_a_value_expires_unless_it_is_written_again_without_a_limit(store):
+    await store.acquire(SHARD)
+    await store.commit(SHARD, 1, 1, Changes(b"", {"kept": Write(b"1", 1)}))
+    await store.commit(SHARD, 1, 2, Changes(b"", {"kept": Write(b"2"), "brief": Write(b"3", 1)}))
+    await asyncio.sleep(0.01)
+    assert await store.get(SHARD, ["kept", "brief"]) == [b"2", None]
+
+
+async def test_an_index_orders_by_score_then_member_and_rounds_no_microsecond(store):
+    await store.acquire(SHARD)
+    time = 1_798_204_043_697_907
+    await store.commit(SHARD, 1, 1, Changes(b"", scores={"i": {"a": time + 1, "é": time, "z": time, "x": 0}}))
+    await store.commit(SHARD, 1, 2, Changes(b"", scores={"i": {"x": None, "absent": None}}))
+    assert await store.lowest(SHARD, "i", 10) == [(time, "z"), (time, "é"), (time + 1, "a")]
+    assert await store.lowest(SHARD, "i", 1) == [(time, "z")]
+
+
+async def test_a_batch_may_be_larger_than_luas_stack(store):
+    await store.acquire(SHARD)
+    members = {f"m{number}": number for number in range(9001)}
+    assert await store.commit(SHARD, 1, 1, Changes(b"", dict.fromkeys(members, Write(b"v")), {"i": members}))
+    assert await store.lowest(SHARD, "i", 10_000) == [(score, member) for member, score in members.items()]
+    assert await store.get(SHARD, list(members)) == [b"v"] * 9001
+
+
+async def test_a_scan_covers_one_services_shards_and_takes_its_prefix_literally(store):
+    for shard in (SHARD, OTHER, ShardId("another", 0)):
+        await store.acquire(shard)
+        values = {f"t:a*/{shard.number}": Write(shard.service.encode()), "t:ab/0": Write(b"no")}
+        await store.commit(shard, 1, 1, Changes(b"", values, {"t:a*/": {"m": 1}}))
+    found = {key: value async for key, value in store.scan("service", "t:a*/")}
+    assert found == {"t:a*/0": b"service", "t:a*/1": b"service"}

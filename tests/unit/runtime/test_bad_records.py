@@ -1,0 +1,121 @@
+import base64
+from datetime import timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from intentd import metrics
+from intentd.errors import Fatal, Misconfigured
+from intentd.log import Message
+from intentd.store import ShardId
+from intentd.topics import partition_for
+from tests.harness.history import event_message
+from tests.harness.world import START
+from tests.unit.runtime.probe import Probe, fact, intent, seen
+
+HOME = partition_for(b"prod", 2)
+
+
+def test_a_dead_letter_says_where_the_record_was_and_holds_its_first_64_kib(world):
+    world.start(Probe().build)
+    world.produce(Message("intentd.intents", b"prod", b"x" * 70_000))
+    intent(world, "good")
+    [letter] = world.dead_letters()
+    assert (letter.origin_topic, letter.partition, letter.offset) == ("intentd.intents", HOME, 0)
+    assert (base64.b64decode(letter.original), letter.truncated) == (b"x" * 65_536, True)
+    assert seen(world) == ["good"]
+
+
+def test_an_observation_may_be_five_minutes_ahead_and_no_more(world):
+    world.start(Probe().build)
+    fact(world, "near", time=START + timedelta(seconds=299))
+    fact(world, "far", time=START + timedelta(seconds=301))
+    assert seen(world) == ["near"]
+    assert [(letter.reason, letter.event_id) for letter in world.dead_letters()] == [("InTheFuture", "far")]
+
+
+@pytest.mark.parametrize(
+    "astray",
+    [{"partition": 1 - HOME}, {"key": None, "partition": HOME}, {"key": b"x", "partition": 1 - HOME}],
+)
+def test_a_stray_record_reaches_its_shard(world, astray):
+    world.start(Probe().build)
+    world.produce(replace(event_message("intentd", "CancelOperation", id="a", operationId="x"), **astray))
+    world.settle()
+    assert (seen(world), world.metric(metrics.REROUTED)) == (["a"], 1)
+
+
+def test_a_rerouted_record_keeps_its_topic_and_time(new_world):
+    world = new_world(retention_seconds=100)
+    world.produce(replace(event_message("intentd", "CancelOperation", operationId="x"), partition=1 - HOME))
+    world.advance(101)
+    world.start(Probe().build)
+    [letter] = world.dead_letters()
+    assert (letter.reason, letter.origin_topic, letter.partition) == ("TooOld", "intentd.intents", 1 - HOME)
+
+
+def test_an_intent_written_straight_to_the_rerouted_topic_is_not_acted_on(world):
+    world.start(Probe().build)
+    message = event_message("intentd", "CancelOperation", operationId="x")
+    world.produce(replace(message, topic="intentd.rerouted.operation-tracker"))
+    world.settle()
+    assert (seen(world), [letter.reason for letter in world.dead_letters()]) == ([], ["WrongTopic"])
+
+
+def test_a_bug_discards_its_partial_changes_and_dead_letters_the_record(new_world):
+    world, probe = new_world(expect_bugs=True), Probe()
+    probe.broken = {"bad"}
+    world.start(probe.build)
+    intent(world, "bad", "deadline start call 1")
+    intent(world, "good")
+    world.advance(60)
+    assert seen(world) == ["bug bad", "good"]
+    assert [letter.reason for letter in world.dead_letters()] == ["InternalError"]
+
+
+@pytest.mark.parametrize(
+    ("script", "step"), [("deadline", "deadline a"), ("start", "start a"), ("call 1", "result 1")]
+)
+def test_a_later_step_that_hits_a_bug_is_tried_again_with_back_off(new_world, script, step):
+    world, probe = new_world(expect_bugs=True), Probe()
+    probe.broken = {step}
+    world.start(probe.build)
+    intent(world, "a", script)
+    world.advance(60)
+    assert (seen(world), world.metric(metrics.BUGS)) == (["a"], 4)
+    probe.broken = set()
+    world.advance(60)
+    assert seen(world) == ["a", step]
+
+
+def test_a_bad_release_cannot_empty_a_topic_however_often_it_restarts(new_world):
+    world, probe = new_world(expect_bugs=True), Probe()
+    probe.broken = {f"i{number}" for number in range(15)}
+    world.start(probe.build)
+    for number in range(10):
+        intent(world, f"i{number}")
+    with pytest.raises(Fatal, match="Roll back"):
+        intent(world, "i10")
+    intent(world, "i11")
+    with pytest.raises(Fatal, match="Roll back"):
+        world.start(probe.build)
+    world.start(Probe().build)
+    assert (len(world.dead_letters()), seen(world)[-2:]) == (10, ["i10", "i11"])
+
+
+def test_state_in_a_newer_format_is_refused_and_left_untouched(world):
+    shard = world.store.shards[ShardId(metrics.TRACKER, 0)]
+    shard.head = newer = shard.head._replace(format=2, epoch=5, checkpoint=b"unknown")
+    with pytest.raises(Misconfigured, match="format 2"):
+        world.start(Probe().build)
+    assert shard.head == newer
+
+
+def test_another_partition_count_is_refused(world):
+    replica = world.start(Probe().build)
+    intent(world, "a")
+    world.stop(replica)
+    for partitions in world.log.topics.values():
+        partitions.append([])
+    with pytest.raises(Misconfigured, match="is for 2 partitions, but the topics have 3"):
+        world.start(Probe().build)
