@@ -12,8 +12,9 @@ from intentd.errors import StateLost
 from intentd.events import Model
 from intentd.runtime import provision
 from intentd.runtime.loss import ADVICE
-from intentd.settings import Settings, load_settings
+from intentd.settings import Settings
 from intentd.topics import all_topics
+from intentd_cli.connections import command_settings
 from intentd_cli.output import JsonOption, plain, print_json, say
 from intentd_cli.services import service_types
 
@@ -38,7 +39,7 @@ def init(
     as_json: JsonOption = False,
 ) -> None:
     """Create missing topics, and check the others and Redis. Safe to repeat."""
-    report = asyncio.run(_init(load_settings(), partitions, replicas, accept_state_loss))
+    report = asyncio.run(_init(command_settings(), partitions, replicas, accept_state_loss))
     if as_json:
         return print_json(report.to_dict())
     for warning in report.warnings:

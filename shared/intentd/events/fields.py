@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
 import semver
-from pydantic import AfterValidator, BeforeValidator, FailFast, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 MAX_NAME_LENGTH = 253
 MAX_SECONDS = 366 * 24 * 3600
@@ -65,12 +65,14 @@ def _utc(value: Any) -> datetime:
 
 # Stops at the first bad item: an error for each of 100,000 would take far more memory than the record.
 _Item = TypeVar("_Item")
-ListOf = Annotated[list[_Item], FailFast()]
+ListOf = Annotated[list[_Item], Field(fail_fast=True)]
 
 Text = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_LENGTH)]
 Name = Annotated[str, _matching(r"^[^/\s\x00-\x1f\x7f-\x9f]+$", "a name with no space or slash")]
 IntentId = Annotated[str, _matching(r"^[A-Za-z0-9._:-]+$", "made of letters, digits and ._:-", 128)]
-Labels = Annotated[dict[Text, str], FailFast(), AfterValidator(lambda labels: dict(sorted(labels.items())))]
+Labels = Annotated[
+    dict[Text, str], Field(fail_fast=True), AfterValidator(lambda labels: dict(sorted(labels.items())))
+]
 Time = Annotated[datetime, BeforeValidator(_utc)]
 Seconds = Annotated[int, Field(ge=0, le=MAX_SECONDS), BeforeValidator(_not_a_flag)]
 PositiveSeconds = Annotated[int, Field(ge=1, le=MAX_SECONDS), BeforeValidator(_not_a_flag)]
