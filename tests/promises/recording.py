@@ -1,7 +1,7 @@
 """Reads a history's evidence through the Log and Store protocols, so from real servers too."""
 
 from intentd.deciding.tables import DEADLINES, STARTS
-from intentd.events import Topic
+from intentd.events import IncidentState, Topic
 from intentd.log import Partition
 from intentd.metrics import EXECUTOR, TRACKER
 from intentd.state import StateReader
@@ -9,7 +9,7 @@ from intentd.store import ShardId
 from intentd.times import from_micros
 from intentd.topics import topic_name
 from intentd_operation_tracker.state import OPEN, OPERATIONS, QUEUES, queue_key
-from intentd_recovery_executor.state import HELD_NODES, INCIDENTS
+from intentd_recovery_executor.state import CLUSTERS, HELD_NODES, INCIDENTS
 from tests.promises.history import Waiting
 
 _ALL = 2**31
@@ -36,14 +36,20 @@ async def read_topics(log, prefix, partitions):
 
 
 async def left_open(store, partitions):
-    """What is still unfinished in the store: operations, attempts and held nodes."""
+    """What is still unfinished in the store: operations, attempts, approved incidents and held nodes."""
     executor = StateReader(store, EXECUTOR, partitions)
     operations = [
         f"operation {uid}"
         for number in range(partitions)
         for _, uid in await store.lowest(ShardId(TRACKER, number), OPEN, _ALL)
     ]
-    attempts = [f"attempt on {key}" async for key, incident in executor.scan(INCIDENTS) if incident.attempt]
+    paused = [key async for key, cluster in executor.scan(CLUSTERS) if cluster.paused]
+    attempts = [
+        f"{incident.state} incident {key}"
+        async for key, incident in executor.scan(INCIDENTS)
+        if incident.attempt
+        or (incident.state is IncidentState.BLOCKED and f"{incident.cluster}/" not in paused)
+    ]
     nodes = [f"hold on {key} ({held.phase})" async for key, held in executor.scan(HELD_NODES)]
     return operations + attempts + nodes
 

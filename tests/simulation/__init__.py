@@ -1,0 +1,1 @@
+"""The production runtime and all three services under seeded faults, on a virtual clock."""

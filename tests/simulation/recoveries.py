@@ -1,0 +1,197 @@
+"""The recovery workload: GPUs that break, Jobs that go wrong, and operators who approve and interfere."""
+
+from datetime import timedelta
+from functools import partial
+
+from intentd.events import IncidentState, Topic
+from intentd_recovery_executor.runners.memory import Script
+from tests.promises import JobRun
+
+DEVICE_ID = "0xe20b"
+NODES = ("n1", "n2", "n3")
+ADDRESSES = ("0000:02:00.0", "0000:03:00.0")
+_ENDINGS = {"succeed": "succeeded", "fail": "failed", "vanish": "vanished"}
+
+
+class Recoveries:
+    def __init__(self, site, users, clusters):
+        self._site = site
+        self._users = users
+        self._random = site.random
+        self._runner = site.runner
+        self._clusters = clusters
+        self._nodes = NODES[: site.random.randint(1, len(NODES))]
+        self._approvals = []
+        self._seen = set()
+        self._destroyed = set()
+        self.actions = [
+            *[self._break_device] * 7,
+            *[self._apply_plan] * 2,
+            *[self._pause] * 2,
+            self._heal_device,
+            self._approve_selector,
+            self._revoke,
+            self._block_drain,
+            self._tamper,
+            self._remove,
+        ]
+
+    async def set_up(self):
+        self._runner.choose_script = self._script
+        self._site.outside(self._users.follow(Topic.CONDITIONS, self._on_condition))
+        for cluster in self._clusters:
+            if self._random.random() < 0.9:
+                await self._apply_plan(cluster)
+
+    async def heal(self):
+        self._runner.drain_blockers.clear()
+        for cluster in self._clusters:
+            await self._users.send("ResumeRecovery", cluster=cluster)
+
+    def end_stubborn_jobs(self):
+        """A hung Job that can't be stopped holds its node, rightly, until it dies."""
+        for run in self._runner.runs:
+            if run.ends_at is None and not run.script.stoppable:
+                self._destroyed.add(run.spec.name)
+                self._runner.kill(run)
+
+    def runs(self):
+        return [self._as_seen(run) for run in self._runner.runs]
+
+    def _as_seen(self, run):
+        spec, script = run.spec, run.script
+        scripted_end = run.started_at + timedelta(seconds=script.after_seconds)
+        if spec.name in self._destroyed:
+            ending = "vanished"
+        elif run.ends_at is None:
+            ending = None
+        else:
+            ending = (
+                "killed" if script.ending == "hang" or run.ends_at < scripted_end else _ENDINGS[script.ending]
+            )
+        deadline = run.started_at + timedelta(seconds=spec.timeout_seconds)
+        return JobRun(spec.cluster, spec.node, spec.name, run.started_at, run.ends_at, deadline, ending)
+
+    def _script(self, spec):
+        ending = self._random.choice(["succeed"] * 4 + ["fail", "fail", "hang", "vanish"])
+        seconds = self._random.uniform(0, self._random.choice([0.2, 1.1]) * spec.timeout_seconds)
+        self._site.fault_counts[f"Job told to {ending}"] += ending != "succeed"
+        if ending == "succeed" and self._random.random() < 0.8:
+            healthy = partial(self._report, "healthy", (spec.cluster, spec.node, spec.pci_address))
+            self._site.later(seconds, partial(self._soon, healthy))
+        return Script(ending, seconds, stoppable=self._random.random() < 0.6)
+
+    async def _soon(self, action):
+        self._users.later(3, action)
+
+    def _device(self):
+        return tuple(map(self._random.choice, (self._clusters, self._nodes, ADDRESSES)))
+
+    async def _report(self, health, device):
+        cluster, node, address = device
+        data = {"node": node, "pciAddress": address, "deviceId": DEVICE_ID, "health": health}
+        await self._users.send("DeviceObserved", cluster=cluster, **data)
+
+    async def _break_device(self):
+        await self._report(self._random.choice(["wedged"] * 4 + ["survivability"]), self._device())
+
+    async def _heal_device(self):
+        await self._report("healthy", self._device())
+
+    async def _apply_plan(self, cluster=None):
+        pick = self._random.choice
+        await self._users.send(
+            "ApplyRecoveryPlan",
+            cluster=cluster or pick(self._clusters),
+            name="gpus",
+            deviceId=DEVICE_ID,
+            defaultResetType=pick(["slot", "sbr"]),
+            timeouts={
+                "resetSeconds": pick([2, 10, 30]),
+                "reflashSeconds": 20,
+                "verifySeconds": pick([0, 8, 8]),
+            },
+            drain={"enable": pick([True, True, False]), "timeoutSeconds": pick([6, 30, 30])},
+            firmware=pick([{"file": "gpu.bin"}] * 3 + [None]),
+        )
+
+    async def _approve(self, cluster, **data):
+        if self._random.random() < 0.15:
+            data["expiresAt"] = (self._site.clock.now() + timedelta(seconds=6)).isoformat()
+        name = await self._users.send("ApproveRecovery", cluster=cluster, actor="kim", **data)
+        self._approvals.append((cluster, name))
+        if self._random.random() < 0.05:
+            await self._revoke()
+
+    async def _approve_selector(self):
+        cluster, node, _ = self._device()
+        selector = self._random.choice([{"all": True}, {"node": node}, {"recoveryType": "slot"}])
+        await self._approve(cluster, selector=selector, persistent=self._random.random() < 0.5)
+
+    async def _revoke(self):
+        for cluster, name in self._approvals[-1:]:
+            await self._users.send("RevokeApproval", cluster=cluster, approvalId=name)
+
+    async def _pause(self, cluster=None):
+        cluster = cluster or self._random.choice(self._clusters)
+        await self._users.send("PauseRecovery", cluster=cluster)
+        self._users.later(30, partial(self._users.send, "ResumeRecovery", cluster=cluster))
+
+    async def _block_drain(self):
+        async def unblock():
+            self._runner.drain_blockers.pop(node, None)
+
+        node = self._device()[:2]
+        self._runner.drain_blockers[node] = "a pod with a budget"
+        self._users.later(30, unblock)
+
+    async def _tamper(self):
+        """Somebody deletes a Job, gives it longer, or removes a taint."""
+        chance = self._random.random()
+        for run in self._runner.runs[-1:]:
+            if chance < 0.5:
+                self._site.fault_counts["Job deleted"] += 1
+                self._destroyed.add(run.spec.name)
+                self._runner.delete_job(run.spec.cluster, run.spec.name)
+            elif chance < 0.7 and self._site.clock.now() < (run.ends_at or run.deadline):
+                run.deadline += timedelta(seconds=10)
+        if chance > 0.7:
+            self._runner.held.pop(self._device()[:2], None)
+
+    async def _remove(self):
+        (cluster, node, _), chance = self._device(), self._random.random()
+        if chance < 0.3:
+            await self._users.send("ResourceRemoved", cluster=cluster, kind="node", name=node)
+        elif chance < 0.6:
+            await self._users.send("DeleteRecoveryPlan", cluster=cluster, name="gpus")
+            self._users.later(10, partial(self._apply_plan, cluster))
+        else:
+            await self._users.send("ReleaseNode", cluster=cluster, node=node, actor="kim")
+
+    def _on_condition(self, changed):
+        cluster, incident, chance = changed.cluster, changed.incident, self._random.random()
+        if changed.condition.reason == "JobNotStopped" and chance < 0.2:
+            node = changed.resource.removeprefix("nodes/")
+            self._users.later(
+                10, partial(self._users.send, "ReleaseNode", cluster=cluster, node=node, actor="kim")
+            )
+        if incident is None or (seen := (incident.id, incident.state, incident.next_attempt)) in self._seen:
+            return
+        self._seen.add(seen)
+        if incident.state in (IncidentState.WAITING_APPROVAL, IncidentState.FAILED) and chance < 0.8:
+            approve = partial(self._approve, cluster, incidentId=incident.id, attempt=incident.next_attempt)
+            self._users.later(5, approve)
+            if chance < 0.25:
+                self._users.later(30, approve)  # A second person, or a second click.
+        elif incident.state in (IncidentState.DRAINING, IncidentState.IN_PROGRESS) and chance < 0.2:
+            # The moments just round a Job's start are where the races are.
+            device = (cluster, incident.node, incident.pci_address)
+            interruptions = [
+                partial(self._pause, cluster),
+                partial(self._apply_plan, cluster),
+                partial(self._report, "healthy", device),
+                partial(self._report, "survivability", device),
+            ]
+            self._users.later(
+                self._random.choice([self._site.latency_seconds, 3]), self._random.choice(interruptions)
+            )

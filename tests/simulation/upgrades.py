@@ -1,0 +1,112 @@
+"""The version workload: people who ask for versions, and a rollout system that mostly obliges."""
+
+from datetime import timedelta
+from functools import partial
+from itertools import combinations
+
+from intentd.events import RolloutRequested, Topic
+from intentd_version_resolver.graphs.memory import graph_document
+
+# No pool is ever above POOL_TOP and no control plane below it, so a pool may always move there.
+RELEASES = [f"4.20.{patch}" for patch in range(1, 9)]
+POOL_TOP = "4.20.5"
+GRAPH = graph_document(RELEASES, combinations(RELEASES, 2))
+POOLS = ("a", "b")
+
+
+class Upgrades:
+    def __init__(self, site, users, clusters):
+        self._site = site
+        self._users = users
+        self._random = site.random
+        self._clusters = clusters
+        self._asked = []
+        self._fast_since = None
+        self.actions = [
+            *[self._upgrade_pool] * 5,
+            *[self._upgrade_control_plane] * 2,
+            *[self._ask_the_impossible] * 2,
+            *[self._cancel] * 2,
+            self._observe_pool,
+            self._open_fast_channel,
+            self._remove,
+        ]
+
+    async def set_up(self):
+        self._site.graphs.set_graph("stable-4.20", GRAPH)
+        self._site.outside(self._users.follow(Topic.ROLLOUTS, self._on_rollout))
+        for cluster in self._clusters:
+            await self._observe(cluster, None, [POOL_TOP])
+            for pool in POOLS[: self._random.choice([1, 2, 2])]:
+                await self._observe(cluster, pool, RELEASES[:1])
+
+    async def _observe(self, cluster, pool, versions):
+        if pool:
+            await self._users.send(
+                "NodePoolObserved", cluster=cluster, nodePool=pool, activeVersions=versions
+            )
+        else:
+            await self._users.send("ClusterObserved", cluster=cluster, activeVersions=versions)
+
+    async def _ask(self, type_name, version, known_as=None, **data):
+        pick, cluster = self._random.choice, self._random.choice(self._clusters)
+        if self._random.random() < 0.15:
+            data["notAfter"] = (self._site.clock.now() + timedelta(seconds=pick([0.1, 3, 20]))).isoformat()
+        if self._fast_since and self._random.random() < 0.5:
+            data.setdefault("channelGroup", "fast")
+            is_new = self._site.clock.now() - self._fast_since < timedelta(seconds=15)
+            known_as = None if is_new else known_as
+        data |= {"cluster": cluster, "version": version, "rolloutTimeoutSeconds": pick([8, 25])}
+        self._asked.append((cluster, await self._users.send(type_name, known_as=known_as, **data)))
+        if self._random.random() < 0.15:
+            self._users.later(pick([0.1, 5]), partial(self._cancel, self._asked[-1]))
+
+    async def _upgrade_pool(self):
+        version = self._random.choice([POOL_TOP, *RELEASES[1:5]])
+        known_as = self._users.allowed if version == POOL_TOP else None
+        await self._ask("SetNodePoolVersion", version, known_as, nodePool=self._random.choice(POOLS))
+
+    async def _upgrade_control_plane(self):
+        version = self._random.choice(["4.20", *RELEASES[5:]])
+        known_as = self._users.allowed if version in ("4.20", RELEASES[-1]) else None
+        await self._ask("SetControlPlaneVersion", version, known_as)
+
+    async def _ask_the_impossible(self):
+        version, data = self._random.choice(
+            [
+                ("4.20.99", {}),
+                ("banana", {}),
+                ("4.20.8", {"channelGroup": "nightly"}),
+                ("4.20.8", {"typo": 1}),
+            ]
+        )
+        await self._ask("SetControlPlaneVersion", version, self._users.doomed, **data)
+
+    async def _cancel(self, target=None):
+        cluster, name = target or self._random.choice([(self._clusters[0], "unknown"), *self._asked[-4:]])
+        await self._users.send("CancelOperation", cluster=cluster, operationId=name)
+
+    async def _observe_pool(self):
+        await self._observe(self._random.choice(self._clusters), self._random.choice(POOLS), RELEASES[:1])
+
+    async def _open_fast_channel(self):
+        self._site.graphs.set_graph("fast-4.20", GRAPH)
+        self._fast_since = self._fast_since or self._site.clock.now()
+
+    async def _remove(self):
+        cluster, chance = self._random.choice(self._clusters), self._random.random()
+        if chance < 0.3:
+            await self._users.send("ResourceRemoved", cluster=cluster, kind="nodePool", name=POOLS[1])
+        elif chance < 0.4:
+            await self._users.send("ResourceRemoved", cluster=cluster, kind="cluster")
+            self._users.later(10, partial(self._observe, cluster, None, [POOL_TOP]))
+
+    def _on_rollout(self, rollout):
+        if not isinstance(rollout, RolloutRequested):
+            return
+        cluster, chance = rollout.cluster, self._random.random()
+        if chance < 0.75:
+            self._users.later(10, partial(self._observe, cluster, rollout.node_pool, [rollout.version]))
+        elif chance < 0.9:
+            failed = {"cluster": cluster, "operationId": rollout.operation_id, "message": "a node is stuck"}
+            self._users.later(30, partial(self._users.send, "RolloutFailed", **failed))
