@@ -45,6 +45,7 @@ class Settings(BaseSettings):
     redis_url: SecretStr = SecretStr("redis://localhost:6379/0")
     redis_password: SecretStr | None = None
     redis_sentinel_password: SecretStr | None = None
+    redis_wait_replicas: int = Field(0, ge=0, le=16)
     redis_ssl_ca_file: FilePath | None = None
     redis_ssl_cert_file: FilePath | None = None
     redis_ssl_key_file: FilePath | None = None

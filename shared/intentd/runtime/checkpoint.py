@@ -21,6 +21,8 @@ class Checkpoint(Model):
     bugs_since: datetime | None = None
     state_lost_at: datetime | None = None
     loss_unhandled: bool = False
+    loss_batch: int = 0
+    """The batch that accepted the last loss. Earlier marks say nothing about today's topics."""
 
     @classmethod
     def of(cls, shard: ShardId, head: Head, partitions: int) -> Self:

@@ -43,6 +43,11 @@ class Survey:
                     f"State was lost: {name} had read {topic} up to offset {offset}, but it ends at "
                     f"{logged[-1]}. The topic was recreated or truncated."
                 )
+            if self._was_deleted(topic):
+                return (
+                    f"State was lost: {name} had read {topic} up to offset {offset}, but Kafka has dropped "
+                    "the group's offset for that topic alone. The topic was recreated."
+                )
             if logged and offset < logged[0]:
                 return (
                     f"State was lost: {name} had read {topic} up to offset {offset}, but it begins at "
@@ -59,12 +64,19 @@ class Survey:
 
     def offsets_after_loss(self) -> dict[str, int]:
         """Skips all that is known to have been handled, so that no approval is used a second time."""
+        stored = {topic: at for topic, at in self.checkpoint.offsets.items() if not self._was_deleted(topic)}
         return {
-            topic: self._readable(
-                topic, max(self.checkpoint.offsets.get(topic, 0), self._committed_offset(topic))
-            )
+            topic: self._readable(topic, max(stored.get(topic, 0), self._committed_offset(topic)))
             for topic in self.logged
         }
+
+    def _was_deleted(self, topic: str) -> bool:
+        """A mark goes on all of a shard's topics at once, and Kafka deletes a topic's offsets with it.
+
+        So this holds even when the new topic has already grown past the stored offset.
+        """
+        was_marked = self.mark.batch >= max(self.checkpoint.loss_batch, 1)
+        return was_marked and topic in self.logged and topic not in self.committed
 
     def _committed_offset(self, topic: str) -> int:
         return self.committed[topic].offset if topic in self.committed else 0

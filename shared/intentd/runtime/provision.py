@@ -16,7 +16,10 @@ async def partition_count(log: Log, topics: Sequence[str]) -> int:
     """The count that these topics share. Raises Misconfigured if one is missing or differs."""
     counts = await log.partition_counts(topics)
     if missing := [topic for topic in topics if topic not in counts]:
-        raise Misconfigured(f"Kafka has no topic {', '.join(missing)}. Run `intentd init`.")
+        raise Misconfigured(
+            f"Kafka has no topic {', '.join(missing)}, or its ACLs hide it from this user. "
+            "Run `intentd init`, or grant the ACLs."
+        )
     _require_equal(counts)
     return counts[topics[0]]
 
@@ -81,18 +84,23 @@ async def survey_all(log: Log, store: Store, prefix: str, services: Iterable[typ
 
 async def accept_loss(store: Store, surveys: Iterable[Survey], now: datetime) -> None:
     """Brings Redis level with Kafka. All shards learn of the loss, as one's can mislead the others."""
-    for found in surveys:
+    # The shards that show the loss come last, so that an interrupted run can be repeated.
+    for found in sorted(surveys, key=lambda found: found.loss() is not None):
         head = await store.acquire(found.shard)
+        batch = max(found.head.batch, found.mark.batch) + 1
         checkpoint = found.checkpoint.model_copy(
             update={
                 "offsets": found.offsets_after_loss(),
                 "revision": max(found.checkpoint.revision, found.mark.revision),
                 "state_lost_at": now,
                 "loss_unhandled": True,
+                "loss_batch": batch,
             }
         )
-        changes = Changes(checkpoint.to_json(), skip_to_batch=found.mark.batch + 1)
-        if not await store.commit(found.shard, head.epoch, found.head.batch + 1, changes):
+        changes = Changes(checkpoint.to_json(), skip_to_batch=batch)
+        if head.batch != found.head.batch or not await store.commit(
+            found.shard, head.epoch, head.batch + 1, changes
+        ):
             raise Unavailable(f"{found.shard.service} is still running. Stop it, then try again.")
 
 

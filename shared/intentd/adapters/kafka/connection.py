@@ -1,18 +1,23 @@
 """Connects to Kafka, and puts a limit on every call: with the broker down, aiokafka's own would hang."""
 
 import asyncio
+import logging
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaConnectionError, KafkaError
 
-from intentd.errors import Misconfigured, Unavailable
+from intentd.adapters.kafka.refusals import refusal, why_no_connection
+from intentd.errors import Denied, Misconfigured, Unavailable
 from intentd.settings import Settings
 
 TIMEOUT_SECONDS = 10
 _STOP_SECONDS = 2
+
+# At DEBUG this logs every request, a SASL password included. That must not happen in a user's program either.
+logging.getLogger("aiokafka.conn").addFilter(lambda record: record.levelno > logging.DEBUG)
 
 
 class Connector:
@@ -37,15 +42,23 @@ class Connector:
                 yield
         except (KafkaError, OSError) as error:
             raise self.unavailable(error) from error
+        except asyncio.CancelledError:
+            raise_if_cancelled()
+            raise self.unavailable(ConnectionError("the client was closed")) from None
 
     def unavailable(self, error: Exception) -> Unavailable:
+        if refused := refusal(error, self.settings):
+            return Denied(f"Kafka at {self.settings.kafka_bootstrap}: {refused}")
         cause = str(error) or f"no answer in {TIMEOUT_SECONDS} s"
         return Unavailable(f"Kafka at {self.settings.kafka_bootstrap}: {cause}")
 
     async def start(self, client: Any) -> Any:
         try:
             async with self.limited():
-                await client.start()
+                try:
+                    await client.start()
+                except KafkaConnectionError as error:
+                    raise await why_no_connection(self.options, self.settings) from error
         except BaseException:
             self.discard(client)
             raise
@@ -97,17 +110,28 @@ class Renewed:
             self._client = None
 
 
+def raise_if_cancelled() -> None:
+    """aiokafka lets the cancelling of its own tasks reach callers, whose tasks would then end unnoticed."""
+    task = asyncio.current_task()
+    if task and task.cancelling():
+        raise asyncio.CancelledError
+
+
 async def _stop(client: Any) -> None:
-    # An orderly stop waits for the broker. If that takes too long, the client's parts are closed one by one,
-    # or their tasks would go on trying for ever.
+    # An orderly stop waits for the broker. If that takes too long, the client's tasks are cancelled,
+    # or they would go on trying for ever.
     await _briefly(client.stop if hasattr(client, "stop") else client.close)
-    if sender := getattr(client, "_sender", None):
-        for task in (*getattr(sender, "_tasks", ()), sender.sender_task):
-            if task:
-                task.cancel()
-    for name in ("_coordinator", "_fetcher", "client", "_client"):
-        if part := getattr(client, name, None):
-            await _briefly(part.close)
+    for name in ("_sender", "_coordinator", "_fetcher"):
+        for task in _tasks_of(getattr(client, name, None)):
+            task.cancel()
+    if network := getattr(client, "client", None) or getattr(client, "_client", None):
+        await _briefly(network.close)
+
+
+def _tasks_of(part: object) -> list[asyncio.Task[Any]]:
+    held = getattr(part, "__dict__", {}).values()
+    items = [item for value in held for item in (value if isinstance(value, set) else [value])]
+    return [item for item in items if isinstance(item, asyncio.Task)]
 
 
 async def _briefly(close: Callable[[], Awaitable[None]]) -> None:

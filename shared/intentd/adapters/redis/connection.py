@@ -1,5 +1,7 @@
 """Opens the right kind of Redis client for the settings."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -12,6 +14,8 @@ from intentd.settings import Settings
 
 CONNECT_TIMEOUT_SECONDS = 5
 _SENTINEL_PORT = 26379
+# Every shard may have a call in flight, and redis-py refuses more than 100 by default.
+_MOST_CONNECTIONS = 4096
 
 
 def address(settings: Settings) -> str:
@@ -42,6 +46,27 @@ async def connect(settings: Settings) -> Redis | RedisCluster:
     return RedisCluster.from_url(url, **options)
 
 
+@asynccontextmanager
+async def one_connection(client: Any, key: str) -> AsyncIterator[Any]:
+    """To the server that has this key. It is dropped after a failure, so the next one finds the master anew."""
+    if isinstance(client, RedisCluster):
+        await client.exists(key)  # Follows any redirection, which brings the map of slots up to date.
+        node: Any = client.get_node_from_key(key)
+        connection = node.acquire_connection()
+    else:
+        connection = await client.connection_pool.get_connection()
+    try:
+        yield connection
+    except BaseException:
+        await connection.disconnect(nowait=True)
+        raise
+    finally:
+        if isinstance(client, RedisCluster):
+            node.release(connection)
+        else:
+            await client.connection_pool.release(connection)
+
+
 def _options(settings: Settings, tls: bool) -> dict[str, Any]:
     # The runtime decides what to do after a failure. A silent retry would hide an outage from it.
     options: dict[str, Any] = {
@@ -50,6 +75,7 @@ def _options(settings: Settings, tls: bool) -> dict[str, Any]:
         "socket_timeout": None,
         "socket_keepalive": True,
         "protocol": 2,
+        "max_connections": _MOST_CONNECTIONS,
     }
     if settings.redis_password:
         options["password"] = settings.redis_password.get_secret_value()

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import uuid
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from importlib.resources import files
@@ -11,12 +12,15 @@ import msgspec
 from redis.asyncio import RedisCluster
 from redis.exceptions import RedisClusterException, RedisError, ResponseError
 
-from intentd.adapters.redis.connection import address, connect
-from intentd.errors import Unavailable
+from intentd.adapters.redis.connection import address, connect, one_connection
+from intentd.adapters.redis.refusals import refusal
+from intentd.errors import Denied, Unavailable
 from intentd.settings import Settings
 from intentd.store import FORMAT, Changes, Head, ShardId
 
 _TIMEOUT_SECONDS = 10
+_REPLICATION_SECONDS = 2
+_CLOSE_SECONDS = 1
 _SETTINGS = ("maxmemory-policy", "appendonly", "appendfsync")
 _ACQUIRE = files(__package__).joinpath("acquire.lua").read_text()
 _COMMIT = files(__package__).joinpath("commit.lua").read_text()
@@ -29,6 +33,7 @@ class RedisStore:
         self._settings = settings
         self._client: Any = None
         self._connecting = asyncio.Lock()
+        self._writer = uuid.uuid4().bytes
 
     async def acquire(self, shard: ShardId) -> Head:
         return _head(await self._script(_ACQUIRE, [self._prefix(shard) + "head"], [FORMAT]))
@@ -41,9 +46,8 @@ class RedisStore:
         prefix = self._prefix(shard)
         keys = [prefix + key for key in ("head", *changes.values, *map(_index_key, changes.scores))]
         stored_as = max(batch, changes.skip_to_batch)
-        return bool(
-            await self._script(_COMMIT, keys, [epoch, batch, stored_as, changes.checkpoint, _pack(changes)])
-        )
+        arguments = (epoch, batch, stored_as, changes.checkpoint, self._writer, _pack(changes))
+        return bool(await self._script(_COMMIT, keys, arguments))
 
     async def get(self, shard: ShardId, keys: Sequence[str]) -> list[bytes | None]:
         prefix = self._prefix(shard)
@@ -85,17 +89,34 @@ class RedisStore:
 
     async def close(self) -> None:
         if self._client:
-            with suppress(Unavailable):
-                async with self._redis() as redis:
-                    await redis.aclose()
+            with suppress(RedisError, OSError):
+                async with asyncio.timeout(_CLOSE_SECONDS):
+                    await self._client.aclose()
 
     def _prefix(self, shard: ShardId) -> str:
         return f"{self._settings.prefix}:{{{shard.service}:{shard.number}}}:"
 
-    async def _script(self, script: str, keys: list[str], arguments: list[int | bytes]) -> Any:
+    async def _script(self, script: str, keys: list[str], arguments: Sequence[int | bytes]) -> Any:
         # The text is small beside a batch, and sending it means that no restart or failover can lose it.
+        command = ("EVAL", script, len(keys), *keys, *arguments)
         async with self._redis() as redis:
-            return await redis.eval(script, len(keys), *keys, *arguments)
+            if not self._settings.redis_wait_replicas:
+                return await redis.execute_command(*command)
+            # WAIT covers only its own connection's writes, and with them all that the server took before.
+            async with one_connection(redis, keys[0]) as connection:
+                await connection.send_command(*command)
+                answer = await connection.read_response()
+                await self._wait_for_replicas(connection)
+                return answer
+
+    async def _wait_for_replicas(self, connection: Any) -> None:
+        wanted = self._settings.redis_wait_replicas
+        await connection.send_command("WAIT", wanted, _REPLICATION_SECONDS * 1000)
+        if (confirmed := await connection.read_response()) < wanted:
+            raise Unavailable(
+                f"Redis at {address(self._settings)}: {confirmed} replicas confirmed a write in "
+                f"{_REPLICATION_SECONDS} s, and INTENTD_REDIS_WAIT_REPLICAS asks for {wanted}"
+            )
 
     async def _servers(self) -> list[dict[str, Any]]:
         """For each server, the arguments that aim a command at it."""
@@ -114,6 +135,11 @@ class RedisStore:
                         self._client = self._client or await connect(self._settings)
                 yield self._client
         except (RedisError, RedisClusterException, OSError) as error:
+            if isinstance(error, TimeoutError) and isinstance(self._client, RedisCluster):
+                # A silent node may have been replaced. The client's next call asks the others for the slots.
+                await self.close()
+            if refused := refusal(error):
+                raise Denied(f"Redis at {address(self._settings)}: {refused}") from error
             cause = str(error) or f"no answer in {_TIMEOUT_SECONDS} s"
             raise Unavailable(f"Redis at {address(self._settings)}: {cause}") from error
 
