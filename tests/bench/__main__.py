@@ -1,0 +1,96 @@
+"""Measures intentd against a bare relay and Temporal. docs/performance.md describes each part.
+
+Exits 1 if a target is missed. Needs Linux, and a machine with nothing else to do.
+"""
+
+import argparse
+import asyncio
+import gc
+import json
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from intentd_cli.local.kafka_server import KafkaServer
+from tests.bench.chart import latency_chart
+from tests.bench.deadlines import measure_deadlines
+from tests.bench.growth import measure_growth
+from tests.bench.latency import measure_latency
+from tests.bench.report import summary, verdicts
+from tests.bench.sites import Rig
+from tests.bench.sizes import Sizes
+from tests.bench.storm import measure_storm
+from tests.bench.throughput import measure_throughput
+from tests.bench.workload import CHANNEL, generated_graph
+from tests.harness.graph_server import GraphServer
+
+# The parts that time Kafka come last, when the broker's compiler has done its work.
+PARTS = {
+    "growth": measure_growth,
+    "storm": measure_storm,
+    "deadlines": measure_deadlines,
+    "throughput": measure_throughput,
+    "latency": measure_latency,
+}
+# As Kafka's own start script has them. The local stack's default gives up speed to start sooner.
+_JVM_OPTIONS = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
+
+
+def main():
+    options = _options()
+    options.output.parent.mkdir(parents=True, exist_ok=True)
+    gc.disable()  # A pause in the driver would count as latency. It collects between parts.
+    # Beside the output, since /tmp may be in memory, where fsync costs nothing.
+    with (
+        TemporaryDirectory(prefix="bench-", dir=options.output.parent.absolute()) as folder,
+        GraphServer({CHANNEL: generated_graph()}) as graphs,
+    ):
+        kafka = KafkaServer(Path(folder) / "kafka", jvm_options=_JVM_OPTIONS)
+        try:
+            kafka.start()
+            figures = _measure(Rig(kafka, graphs.url, Path(folder)), options)
+        finally:
+            kafka.kill()
+    lines, all_met = verdicts(figures)
+    print(*lines, f"All figures are in {options.output}.", sep="\n")
+    if options.scale != 1:
+        print(f"The targets are set for a scale of 1, and this was {options.scale:g}.")
+    return 0 if all_met else 1
+
+
+def _measure(rig, options):
+    runs = []
+    for number in range(1, options.runs + 1):
+        runs.append({})
+        for part in options.part or PARTS:
+            began = time.monotonic()
+            runs[-1][part] = asyncio.run(PARTS[part](rig, Sizes(options.scale)))
+            print(f"run {number} of {options.runs}: {part} took {time.monotonic() - began:.0f} s", flush=True)
+            figures = summary(runs, options.scale)
+            options.output.write_text(json.dumps(figures, indent=2) + "\n")
+            if part == "latency":
+                options.output.with_name("latency.svg").write_text(latency_chart(figures["latency"]))
+            gc.collect()
+    return figures
+
+
+def _options():
+    parser = argparse.ArgumentParser("python -m tests.bench", description=__doc__)
+    parser.add_argument("--part", action="append", choices=PARTS, help="only this part; may be repeated")
+    parser.add_argument("--runs", type=int, default=3, help="how many to take the median of (3)")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies counts and durations (1)")
+    parser.add_argument(
+        "--output",
+        type=Path,
+        default=Path("build/bench.json"),
+        help="rewritten after each part, with latency.svg beside it (build/bench.json)",
+    )
+    options = parser.parse_args()
+    if options.runs < 1 or not options.scale > 0:
+        parser.error(f"--runs and --scale must be above 0 (got {options.runs} and {options.scale:g})")
+    return options
+
+
+if __name__ == "__main__":
+    sys.exit(main())

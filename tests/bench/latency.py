@@ -1,0 +1,60 @@
+"""From an intent to its rejection under steady load, and the same while a replica is killed."""
+
+import asyncio
+import os
+from itertools import cycle, islice
+from statistics import quantiles
+
+from intentd.metrics import TRACKER
+from tests.bench.driver import driving
+from tests.bench.relay import read_relayed, record_sizes, start_relay
+from tests.bench.sites import new_site
+from tests.bench.throughput import warm_up
+from tests.harness.installation import INTENTD
+
+TARGET_RATE = 100
+_SECONDS_BY_RATE = {TARGET_RATE: 15, 300: 3, 1000: 2, 3000: 2}
+
+
+async def measure_latency(rig, sizes):
+    async with new_site(rig) as site, driving(site) as driver:
+        await site.start_intentd()
+        await warm_up(site, driver, sizes)
+        record_bytes = await record_sizes(site)
+        ours = await _by_rate(site, driver, sizes)
+        standstill_seconds = await _standstill(site, driver, sizes)
+    async with new_site(rig) as site, driving(site, read_relayed) as driver:
+        await start_relay(site, record_bytes)
+        await warm_up(site, driver, sizes)
+        limit = await _by_rate(site, driver, sizes)
+    return {"intentd": ours, "relay": limit, "killed_replica_standstill_seconds": standstill_seconds}
+
+
+def percentile(values, percent):
+    return quantiles(values, n=100, method="inclusive")[percent - 1]
+
+
+async def _by_rate(site, driver, sizes):
+    os.sync()  # Or Redis's fsync would wait for what earlier parts left in the page cache.
+    await driver.steadily(_rejections(site, sizes, 300), 300)
+    figures = {}
+    for rate, seconds in _SECONDS_BY_RATE.items():
+        delays = await driver.steadily(_rejections(site, sizes, int(rate * sizes.seconds(seconds))), rate)
+        figures[str(rate)] = {f"p{percent}_ms": 1000 * percentile(delays, percent) for percent in (50, 99)}
+    return figures
+
+
+async def _standstill(site, driver, sizes):
+    """The longest wait of any intent, when one of two trackers gets SIGKILL."""
+    doomed = site.spawn("second-tracker", *INTENTD, "run", TRACKER)
+    await site.logged(doomed.name, "shard loaded", site.partitions // 2)
+    sending = asyncio.create_task(driver.steadily(_rejections(site, sizes, 2 * TARGET_RATE), TARGET_RATE))
+    await asyncio.sleep(1)
+    await asyncio.to_thread(doomed.kill)
+    return max(await sending)
+
+
+def _rejections(site, sizes, count):
+    # A prime stride, so that intents in a row go to different clusters.
+    pools = (number * 11 % len(sizes.pools) for number in cycle(sizes.pools))
+    return [site.fleet.reject(pool) for pool in islice(pools, count)]

@@ -1,0 +1,77 @@
+"""Turns the runs' figures into medians, and holds those against the targets."""
+
+import operator
+import os
+import platform
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from tests.bench.latency import TARGET_RATE
+
+_BOUNDS = {"at least": operator.ge, "at most": operator.le}
+TARGETS = {
+    "throughput_vs_relay": ("at least", 0.25),
+    "throughput_vs_temporal": ("at least", 30),
+    "p99_vs_relay": ("at most", 4),
+    "cost_at_10x": ("at most", 1.3),
+    "max_rss_mib": ("at most", 200),
+}
+
+
+def summary(runs, scale):
+    """Each ratio is taken within a run. A key is left out until a run has had the parts that it needs."""
+    figures = _medians([_headlines(run) | run for run in runs])
+    return figures | {"scale": scale, "machine": _machine(), "runs": runs}
+
+
+def verdicts(figures):
+    """A line for each target that was measured, and whether all of those hold."""
+    met = {key: _BOUNDS[how](figures[key], bound) for key, (how, bound) in TARGETS.items() if key in figures}
+    lines = [
+        f"{key:24}{figures[key]:9.3f}   {'meets' if holds else 'MISSES'} {TARGETS[key][0]} {TARGETS[key][1]}"
+        for key, holds in met.items()
+    ]
+    return lines, all(met.values())
+
+
+def _headlines(run):
+    keys = {}
+    if throughput := run.get("throughput"):
+        rates = {system: figures["operations_per_second"] for system, figures in throughput.items()}
+        keys["throughput_vs_relay"] = rates["intentd"] / rates["relay"]
+        keys["throughput_vs_temporal"] = rates["intentd"] / rates["temporal"]
+    if latency := run.get("latency"):
+        ours, limit = (latency[system][str(TARGET_RATE)]["p99_ms"] for system in ("intentd", "relay"))
+        keys["p99_vs_relay"] = ours / limit
+    if growth := run.get("growth"):
+        keys["max_rss_mib"] = max(growth["peak_rss_mib"].values())
+        cost = growth["cpu_us_per_event"]
+        keys["cost_at_10x_operations"] = cost["100000_open"] / cost["10000_open"]
+    if storm := run.get("storm"):
+        cost = storm["cpu_us_per_event"]
+        keys["cost_at_10x_nodes"] = cost["10000_nodes"] / cost["1000_nodes"]
+    if growth and storm:
+        keys["cost_at_10x"] = max(keys["cost_at_10x_operations"], keys["cost_at_10x_nodes"])
+    return keys
+
+
+def _medians(values):
+    if not isinstance(values[0], dict):
+        return round(median(values), 4)
+    keys = dict.fromkeys(key for value in values for key in value)
+    return {key: _medians([value[key] for value in values if key in value]) for key in keys}
+
+
+def _machine():
+    processor = platform.machine()
+    with suppress(IndexError):
+        processor = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t: ")
+    return {
+        "processor": processor,
+        "cores": len(os.sched_getaffinity(0)),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30),
+        "python": platform.python_version(),
+    }

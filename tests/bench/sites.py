@@ -1,0 +1,175 @@
+"""One system under test: its own topics and Redis, its processes, and what they consume."""
+
+import asyncio
+import os
+import shutil
+import sys
+import uuid
+from collections import Counter
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+from redis import Redis
+
+from intentd.adapters.kafka import KafkaLog
+from intentd.events import Topic
+from intentd.log import Partition
+from intentd.metrics import EXECUTOR, RESOLVER, SERVICES, TRACKER
+from intentd.runtime.context import Inputs
+from intentd.runtime.provision import ensure_topics
+from intentd.topics import DEFAULT_PARTITIONS, topic_name
+from intentd_cli.local.daemon import Daemon
+from intentd_cli.local.kafka_server import KafkaServer
+from intentd_cli.local.redis_server import RedisServer
+from intentd_operation_tracker.service import OperationTracker
+from intentd_recovery_executor.service import RecoveryExecutor
+from intentd_version_resolver.service import VersionResolver
+from tests.bench.driver import WrongAnswer
+from tests.bench.workload import Fleet
+from tests.harness.installation import INTENTD, settings_from
+
+SERVICE_TYPES = {TRACKER: OperationTracker, RESOLVER: VersionResolver, EXECUTOR: RecoveryExecutor}
+
+_ROOT = Path(__file__).parents[2]
+_PATIENCE_SECONDS = 900
+
+
+class Rig(NamedTuple):
+    """What all sites share."""
+
+    kafka: KafkaServer
+    graph_url: str
+    folder: Path
+    partitions: int = DEFAULT_PARTITIONS
+
+
+class Site:
+    def __init__(self, rig):
+        self.prefix = f"bench-{uuid.uuid4().hex[:6]}"
+        self.folder = rig.folder / self.prefix
+        self.fleet = Fleet(self.prefix)
+        self.redis = RedisServer(self.folder)
+        self.variables = {
+            "INTENTD_PREFIX": self.prefix,
+            "INTENTD_KAFKA_BOOTSTRAP": rig.kafka.bootstrap,
+            "INTENTD_REDIS_URL": self.redis.url,
+            "INTENTD_GRAPH_URL": rig.graph_url,
+            "INTENTD_HTTP_PORT": "0",
+        }
+        self.log = KafkaLog(settings_from(self.variables), "driver")
+        self.processes = {}
+        self.partitions = rig.partitions
+        self._kafka = rig.kafka
+
+    def spawn(self, name, *command):
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith("INTENTD_")}
+        self.processes[name] = daemon = Daemon(name, self.folder)
+        daemon.spawn(command, env=inherited | self.variables | {"PYTHONPATH": str(_ROOT)})
+        return daemon
+
+    def spawn_module(self, name, module, *arguments):
+        return self.spawn(name, sys.executable, "-m", module, *arguments)
+
+    async def start_intentd(self, services=SERVICES):
+        if self.redis.pid is None:
+            self.redis.start()
+        for service in services:
+            self.spawn(service, *INTENTD, "run", service)
+        for service in services:
+            await self.logged(service, "shard loaded", self.partitions)
+
+    async def logged(self, name, text, times=1):
+        daemon = self.processes[name]
+        await asyncio.to_thread(daemon.wait_until, lambda: daemon.output().count(text) >= times)
+
+    def stop(self):
+        for daemon in self.processes.values():
+            daemon.stop()
+        self.processes = {}
+
+    async def caught_up(self):
+        """Returns once the running services have read all their input, and so have nothing more to say."""
+        groups = [Inputs(self.prefix, kind) for name, kind in SERVICE_TYPES.items() if name in self.processes]
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            while any([await self._is_behind(inputs) for inputs in groups]):
+                if ended := [daemon for daemon in self.processes.values() if daemon.pid is None]:
+                    raise WrongAnswer(f"{ended[0].name} exited:\n{ended[0].output()[-2000:]}")
+                await asyncio.sleep(0.1)
+
+    async def record_counts(self):
+        counts = Counter()
+        for topic in Topic:
+            counts[topic] = sum((await self.log.end_offsets(self._partitions(topic))).values())
+        return counts
+
+    @asynccontextmanager
+    async def reading(self, *topics):
+        """A reader of these topics from their start."""
+        partitions = self._partitions(*topics)
+        reader = await self.log.read(partitions)
+        try:
+            for partition in partitions:
+                reader.seek(partition, 0)
+            yield reader
+        finally:
+            await reader.close()
+
+    def cpu_seconds(self):
+        """By process, so far. Redis's includes the children that rewrite its log."""
+        daemons = (*self.processes.values(), self.redis, self._kafka)
+        used = Counter(
+            {each.name: sum(psutil.Process(each.pid).cpu_times()[:4]) for each in daemons if each.pid}
+        )
+        used["driver"] = sum(psutil.Process().cpu_times()[:2])
+        return used
+
+    def cpu_seconds_since(self, before):
+        return {name: seconds - before[name] for name, seconds in self.cpu_seconds().items()}
+
+    def peak_rss_mib(self):
+        """The kernel's high-water mark, which misses no spike."""
+        return {name: _status_kib(daemon.pid, "VmHWM") / 1024 for name, daemon in self.processes.items()}
+
+    def redis_bytes(self):
+        with Redis.from_url(self.redis.url) as redis:
+            memory = redis.info("memory")
+        return memory["used_memory"] - memory["mem_clients_normal"] - memory["mem_aof_buffer"]
+
+    def _partitions(self, *topics):
+        return self._partitions_named(topic_name(self.prefix, topic) for topic in topics)
+
+    def _partitions_named(self, names):
+        return [Partition(name, number) for name in names for number in range(self.partitions)]
+
+    async def _is_behind(self, inputs):
+        partitions = self._partitions_named(inputs.all)
+        read = await self.log.group_offsets(inputs.group, partitions)
+        ends = await self.log.end_offsets(partitions)
+        return any(end > (read[part].offset if part in read else 0) for part, end in ends.items())
+
+
+@asynccontextmanager
+async def new_site(rig):
+    site = Site(rig)
+    try:
+        await ensure_topics(site.log, site.prefix, rig.partitions)
+        yield site
+        if letters := (await site.record_counts())[Topic.DEAD_LETTERS]:
+            raise WrongAnswer(f"there are {letters} dead letters")
+    finally:
+        for daemon in (*site.processes.values(), site.redis):
+            daemon.kill()
+        await site.log.close()
+        shutil.rmtree(site.folder, ignore_errors=True)
+
+
+def own_cpu_seconds(used):
+    """What grows if intentd's cost does: the services and their Redis."""
+    return sum(seconds for name, seconds in used.items() if name in (*SERVICES, "redis"))
+
+
+def _status_kib(pid, field):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))

@@ -1,0 +1,57 @@
+"""Operations a second, and CPU for each: intentd, the relay and Temporal under the same driver."""
+
+from tests.bench.driver import WrongAnswer, driving
+from tests.bench.peer import start_peer
+from tests.bench.relay import read_relayed, record_sizes, start_relay
+from tests.bench.sites import new_site
+from tests.bench.workload import count_outcomes
+
+# Temporal does no more with more workflows under way, and with thousands its tasks time out.
+_TEMPORAL_AT_ONCE = 100
+
+
+async def measure_throughput(rig, sizes):
+    figures = await against_relay(rig, sizes)
+    async with new_site(rig) as site, driving(site) as driver:
+        pools = sizes.pools[: sizes.count(300)]
+        await driver.send(site.fleet.observations(pools))
+        await start_peer(site)
+        await driver.play(site.fleet.mixed(pools[:50], 1), _TEMPORAL_AT_ONCE)
+        figures["temporal"] = await _timed(site, driver, site.fleet.mixed(pools, 1), _TEMPORAL_AT_ONCE)
+    return figures
+
+
+async def against_relay(rig, sizes):
+    async with new_site(rig) as site, driving(site) as driver:
+        await site.start_intentd()
+        await warm_up(site, driver, sizes)
+        record_bytes = await record_sizes(site)
+        ours = await _timed(site, driver, site.fleet.mixed(sizes.pools, 2), len(sizes.pools))
+        records = await site.record_counts()
+    async with new_site(rig) as site, driving(site, read_relayed) as driver:
+        await start_relay(site, record_bytes)
+        await warm_up(site, driver, sizes)
+        limit = await _timed(site, driver, site.fleet.mixed(sizes.pools, 2), len(sizes.pools))
+        if (relayed := await site.record_counts()) != records:
+            raise WrongAnswer(f"the relay wrote {relayed}, but intentd {records}")
+    return {"intentd": ours, "relay": limit}
+
+
+async def warm_up(site, driver, sizes):
+    await driver.send(site.fleet.observations(sizes.pools))
+    await driver.play(site.fleet.mixed(sizes.pools[: sizes.count(1000)], 1), len(sizes.pools))
+    await site.caught_up()
+
+
+async def _timed(site, driver, scripts, at_once):
+    before = site.cpu_seconds()
+    seconds = await driver.play(scripts, at_once)
+    await site.caught_up()
+    operations = count_outcomes(scripts)
+    return {
+        "operations": operations,
+        "operations_per_second": operations / seconds,
+        "cpu_us_per_operation": {
+            name: 1e6 * used / operations for name, used in site.cpu_seconds_since(before).items()
+        },
+    }
