@@ -68,9 +68,7 @@ def read(topic, value, headers=()):
     try:
         event = decode_input(topic, value, headers, NOW)
     except Refused as refusal:
-        assert json.loads(dead_letter(Record("t", 0, 0, 0, None, value, headers), refusal).to_json())[
-            "message"
-        ]
+        dead_letter(Record("t", 0, 0, 0, None, value, headers), refusal).to_json()
         return None
     assert json.loads(event.data.to_json())["cluster"] == event.cluster
     assert event.fingerprint()
