@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from intentd.errors import Fatal, Unavailable
+from intentd.errors import Denied, Fatal, Unavailable
 from intentd_cli.errors import FAILED, UNREACHABLE, CommandError
 from intentd_cli.output import plain, say
 
@@ -70,6 +70,8 @@ def main(arguments: list[str] | None = None) -> None:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="intentd")
     except CommandError as error:
         _fail(error, error.status)
+    except Denied as error:
+        _fail(error, FAILED)
     except Unavailable as error:
         _fail(error, UNREACHABLE)
     except (Fatal, OSError) as error:

@@ -94,7 +94,7 @@ async def _send(client: Client, submissions: Sequence[Submission]) -> list[Recei
         return await client.send(submissions)
     except Unavailable as error:
         same = f"the same id, {submissions[0].event.id}" if len(submissions) == 1 else "the same ids"
-        raise Unavailable(f"{error}\nIt is safe to send again with {same}.") from error
+        raise type(error)(f"{error}\nIt is safe to send again with {same}.") from error
 
 
 def _print_sent(submission: Submission, as_json: bool) -> None:

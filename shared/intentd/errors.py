@@ -5,6 +5,13 @@ class Unavailable(Exception):
     """Kafka or Redis did not answer. The call may still have taken effect; try again later."""
 
 
+class Denied(Unavailable):
+    """Kafka or Redis refused our credentials or rights, or we its certificate.
+
+    A service waits as in an outage, since a right may be granted, or a rotation completed, at any moment.
+    """
+
+
 class Fatal(Exception):
     """Going on would be unsafe or pointless until a person acts."""
 

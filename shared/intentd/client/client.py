@@ -216,7 +216,10 @@ class Client:
         if name not in self._partition_counts:
             self._partition_counts |= await self._log.partition_counts(all_topics(self._settings.prefix))
         if name not in self._partition_counts:
-            raise Misconfigured(f"Kafka has no topic {name}. Check INTENTD_PREFIX, or run `intentd init`.")
+            raise Misconfigured(
+                f"Kafka has no topic {name}, or its ACLs hide it from this user. "
+                "Check INTENTD_PREFIX and the ACLs, or run `intentd init`."
+            )
         return self._partition_counts[name]
 
     def _name(self, topic: Topic) -> str:

@@ -72,6 +72,7 @@ class Replica:
         self.context.logger.info("shards assigned", shards=list(numbers))
         self._owned = {number: self._watched(self._shards[number].start()) for number in numbers}
         self._is_assigned = True
+        self._health.recovered("group")
 
     async def revoked(self) -> None:
         self._is_assigned = False
@@ -135,6 +136,8 @@ class Replica:
                     self._shards[fetched.partition.number].inbox.add(fetched)
                 backoff.reset()
             except Unavailable as outage:
+                if not self._is_assigned:  # No shard is there to report it.
+                    self._health.failed("group", outage)
                 for shard in self._shards:
                     shard.inbox.fail(outage)
                 await backoff.wait()
