@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, get_args
 
-from intentd.events import DeadLetterReason, ErrorCode, IncidentState, Verdict
+from intentd.events import EVENT_TYPES, INTENT_TOPICS, DeadLetterReason, ErrorCode, IncidentState, Verdict
 
 RESOLVER, TRACKER, EXECUTOR = SERVICES = ("version-resolver", "operation-tracker", "recovery-executor")
 
@@ -32,8 +32,9 @@ class Meter(Protocol):
         """Adds to a counter, sets a gauge, or puts an observation in a histogram."""
 
 
-_VERSION_KINDS = ("SetNodePoolVersion", "SetControlPlaneVersion")
-_KINDS = (*_VERSION_KINDS, "RecoveryAttempt")
+# Every other kind of operation ends as soon as it begins.
+_LASTING_KINDS = ("SetNodePoolVersion", "SetControlPlaneVersion", "RecoveryAttempt")
+_INTENT_KINDS = tuple(model.__name__ for model in EVENT_TYPES.values() if model.topic in INTENT_TOPICS)
 _CAUSES = (
     *("channel-not-allowed", "invalid-version", "downgrade", "exceeds-control-plane", "skew"),
     *("major-change", "skips-minor", "not-found", "no-path", "no-release"),
@@ -46,17 +47,17 @@ OUTCOMES = Metric(
     "counter",
     "Operations ended. `code` is Succeeded or the error's code.",
     TRACKER,
-    {"kind": _KINDS, "code": ("Succeeded", *ErrorCode)},
+    {"kind": (*_INTENT_KINDS, "RecoveryAttempt", "Unknown"), "code": ("Succeeded", *ErrorCode)},
 )
 TIME_TO_OUTCOME = Metric(
     "intentd_time_to_outcome_seconds",
     "histogram",
     "From an operation's start to its end.",
     TRACKER,
-    {"kind": _KINDS, "status": ("Succeeded", "Failed", "Canceled")},
+    {"kind": _LASTING_KINDS, "status": ("Succeeded", "Failed", "Canceled")},
 )
 OPEN_OPERATIONS = Metric(
-    "intentd_open_operations", "gauge", "Operations not yet ended.", TRACKER, {"kind": _KINDS}
+    "intentd_open_operations", "gauge", "Operations not yet ended.", TRACKER, {"kind": _LASTING_KINDS}
 )
 OLDEST_OPERATION = Metric(
     "intentd_oldest_open_operation_age_seconds", "gauge", "Age of the oldest open operation.", TRACKER
