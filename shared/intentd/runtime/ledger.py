@@ -9,6 +9,7 @@ import msgspec
 from intentd.deciding import Call, Transaction
 from intentd.deciding.transaction import Scope
 from intentd.deciding.working_set import INDEX_PAGE, NotLoaded, WorkingSet
+from intentd.events import Refused
 from intentd.log import Message
 from intentd.metrics import Metric
 from intentd.runtime.context import Context
@@ -79,7 +80,11 @@ class Ledger:
                 writes = tx.writes()
             except NotLoaded as needed:
                 await self._load(needed)
+            except Refused as refusal:
+                return refusal
             except Exception as error:
+                # An old owner sees its own cache beside its successor's writes, which is no bug of the handler.
+                await self.verify()
                 return error
             else:
                 self._keep(tx, writes)
