@@ -1,6 +1,5 @@
 """A history's records, decoded and grouped as the checkers ask for them."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,10 +37,15 @@ class Sent:
         return operation_uid(self.event.cluster, self.topic, self.event.id)
 
 
+class _Groups(dict):
+    def __missing__(self, key):
+        return []
+
+
 def grouped(items, key):
-    groups = defaultdict(list)
+    groups = _Groups()
     for item in items:
-        groups[key(item)].append(item)
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 

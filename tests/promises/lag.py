@@ -74,6 +74,12 @@ def _deadline_and_answers(evidence, uid, outcome):
         case ErrorCode.EXECUTOR_UNAVAILABLE if reports:
             promised = min(event.data.operation.deadline for event in reports)
             return promised + pickup, endings
+        case ErrorCode.FAULT_PERSISTS if "wasn't reported healthy" in outcome.error.message:
+            verify_by = evidence.verdicts[uid][0].data.operation.deadline
+            seen = _device_reports(evidence, evidence.attempts[uid][0])
+            latest = _latest_before(seen, verify_by - evidence.history.skew)
+            is_healthy = latest and latest.event.data.health == "healthy"
+            return verify_by, [latest.event] if is_healthy and latest is seen[-1] else []
     return None
 
 
@@ -86,7 +92,8 @@ def _latest_before(observations, time):
 
 
 def _has_removals(evidence, subject):
-    return bool(evidence.inputs[subject.cluster, ResourceRemoved])
+    removals = [sent.event.data for sent in evidence.inputs[subject.cluster, ResourceRemoved]]
+    return any(removal.kind == "cluster" or removal.name == subject.request.node_pool for removal in removals)
 
 
 def _overlooked_observations(evidence, uid, outcome):
@@ -112,14 +119,16 @@ def _misjudged_cancel(evidence, cancel):
                 yield "start-overtook-stop", f"{uid} was canceled at {canceled_at}, rolled out {rollout.time}"
 
 
+def _device_reports(evidence, condition):
+    device = (condition.data.incident.node, condition.data.incident.pci_address)
+    reports = evidence.inputs[condition.cluster, DeviceObserved]
+    return [sent for sent in reports if (sent.event.data.node, sent.event.data.pci_address) == device]
+
+
 def _unwanted_recovery(evidence, uid, began):
     history, incident = evidence.history, began.data.incident
     starts = [("began", began.time), *(("ran", run.started_at) for run in evidence.runs.get(uid, ()))]
-    reports = [
-        sent
-        for sent in evidence.inputs[began.cluster, DeviceObserved]
-        if (sent.event.data.node, sent.event.data.pci_address) == (incident.node, incident.pci_address)
-    ]
+    reports = _device_reports(evidence, began)
     for action, time in starts:
         seen_by, latest = history.seen_by(EXECUTOR, time), time + history.skew
         if pause := _standing_pause(evidence, began.cluster, seen_by, latest):
