@@ -36,7 +36,7 @@ async def work(state_file: str, *command: str) -> None:
     consumer = AIOKafkaConsumer(
         f"{settings.prefix}.rollouts",
         bootstrap_servers=settings.kafka_bootstrap,
-        group_id=f"{settings.prefix}-rollout-worker",
+        group_id=f"{settings.prefix}.rollout-worker",
         auto_offset_reset="earliest",
         enable_auto_commit=False,
         max_poll_interval_ms=6 * 3600 * 1000,  # as long as a rollout may take

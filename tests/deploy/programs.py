@@ -1,0 +1,71 @@
+"""The tools that check what is in deploy/ and schemas/, installed into the cache on first use."""
+
+import hashlib
+import shutil
+import subprocess
+from pathlib import Path
+
+from intentd_cli.local.cache import cached
+from intentd_cli.local.programs import find_or_install, version_at_least
+
+REPOSITORY = Path(__file__).parents[2]
+DEPLOY = REPOSITORY / "deploy"
+
+_PARSER = Path(__file__).parent / "asyncapi_parser"
+
+
+def run(*command, **options):
+    """Returns the output of a command that must succeed."""
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def prometheus():
+    return find_or_install("prometheus", "prometheus=2.34.0", version_at_least(2, 34))
+
+
+def helm():
+    return find_or_install("helm", "kubernetes-helm=4.2.0", version_at_least(3, 14, flag="version"))
+
+
+def compose():
+    return find_or_install("docker-compose", "docker-compose=5.5.1", version_at_least(2, 20))
+
+
+def promtool():
+    """conda-forge's Prometheus comes without it, so it is unpacked from Debian's, which needs no root."""
+    return shutil.which("promtool") or cached("promtool", _unpack_promtool) / "promtool"
+
+
+def _unpack_promtool(folder):
+    assert shutil.which("apt-get"), "promtool is not on PATH. It comes with every release of Prometheus."
+    work = folder / "apt"
+    (work / "lists" / "partial").mkdir(parents=True)
+    private = ("-o", f"Dir::State::Lists={work / 'lists'}", "-o", f"Dir::Cache={work}")
+    run("apt-get", *private, "update")
+    # Newer distributions give it a package of its own.
+    has_own_package = run("apt-cache", *private, "search", "--names-only", "^promtool$")
+    run("apt-get", *private, "download", "promtool" if has_own_package else "prometheus", cwd=work)
+    run("dpkg", "--extract", next(work.glob("*.deb")), work)
+    (work / "usr" / "bin" / "promtool").rename(folder / "promtool")
+    shutil.rmtree(work)
+
+
+def asyncapi_parser():
+    """The command that prints the parser's findings on the document named after it."""
+    node = find_or_install(
+        "node", "nodejs >=20", lambda found: _has_npm(found) and version_at_least(20)(found)
+    )
+
+    def install(folder):
+        shutil.copytree(_PARSER, folder, dirs_exist_ok=True)
+        npm = node.with_name("npm").resolve()
+        run(node, npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", cwd=folder)
+
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(_PARSER.iterdir()))).hexdigest()
+    return node, cached(f"asyncapi-parser {digest}", install) / "parse.js"
+
+
+def _has_npm(node):
+    return node.with_name("npm").exists()

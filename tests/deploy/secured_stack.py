@@ -1,0 +1,146 @@
+"""A Kafka and a Redis that are secured as docs/security.md says, with the rights read from that page."""
+
+import asyncio
+import re
+from itertools import product
+
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.protocol.admin import CreateAclsRequest
+
+from deploy.kafka_acls import PAGE, Grant, roles
+from intentd.metrics import SERVICES
+from intentd_cli.local.daemon import LOOPBACK, free_port
+from intentd_cli.local.kafka_server import KafkaServer
+from intentd_cli.local.redis_server import RedisServer
+from tests.deploy.certificates import Authority
+
+SECRET = "hunter2"
+"""Every password holds this, so that one search finds any of them."""
+
+# The users that log in by SCRAM. All can use PLAIN.
+MECHANISMS = dict.fromkeys((*SERVICES, "init"), "SCRAM-SHA-512") | {"approver": "SCRAM-SHA-256"}
+LATECOMER = "latecomer"
+"""A user with no ACL until a test grants one."""
+
+# Kafka's wire codes.
+_RESOURCES = {"topic": 2, "group": 3}
+_PATTERNS = {"literal": 3, "prefixed": 4}
+_OPERATIONS = {"Read": 3, "Write": 4, "Create": 5, "Describe": 8, "DescribeConfigs": 10}
+_ALLOW = 3
+
+
+def password(user):
+    return f"{SECRET}/@:{user}"
+
+
+class SecuredStack:
+    """Kafka has three listeners: SASL over TLS, mutual TLS, and a plain one for the broker and for `grant`."""
+
+    def __init__(self, folder):
+        self.authority = Authority(folder)
+        self.server_certificate = self.authority.issue("server")
+        self.sasl_bootstrap, self.mutual_bootstrap = (f"{LOOPBACK}:{free_port()}" for _ in range(2))
+        self.kafka = self._kafka(folder / "kafka")
+        self.redis = self._redis(folder / "redis")
+
+    def start(self):
+        self.redis.start()
+        self.kafka.start()
+        self.grant(roles())
+
+    def kill(self):
+        self.kafka.kill()
+        self.redis.kill()
+
+    def variables(self, role):
+        redis_user = role if role in (*SERVICES, "init") else "reader"
+        return {
+            "INTENTD_KAFKA_BOOTSTRAP": self.sasl_bootstrap,
+            "INTENTD_KAFKA_SECURITY_PROTOCOL": "SASL_SSL",
+            "INTENTD_KAFKA_SASL_MECHANISM": MECHANISMS.get(role, "PLAIN"),
+            "INTENTD_KAFKA_SASL_USERNAME": role,
+            "INTENTD_KAFKA_SASL_PASSWORD": password(role),
+            "INTENTD_KAFKA_SSL_CA_FILE": self.authority.file,
+            "INTENTD_REDIS_URL": f"rediss://{redis_user}@{LOOPBACK}:{self.redis.port}/0",
+            "INTENTD_REDIS_PASSWORD": password(redis_user),
+            "INTENTD_REDIS_SSL_CA_FILE": self.authority.file,
+        }
+
+    def grant(self, grants_by_user: dict[str, list[Grant]]):
+        requests = [
+            CreateAclsRequest(
+                _RESOURCES[resource],
+                name,
+                _PATTERNS[pattern],
+                f"User:{user}",
+                "*",
+                _OPERATIONS[operation],
+                _ALLOW,
+            )
+            for user, grants in grants_by_user.items()
+            for operations, resource, names, pattern in grants
+            for operation, name in product(operations, names)
+        ]
+
+        async def create():
+            admin = AIOKafkaAdminClient(bootstrap_servers=self.kafka.bootstrap)
+            await admin.start()
+            try:
+                for request in requests:
+                    answer = await admin._send_request(request)  # aiokafka has no method for it.
+                    assert [code for code, _ in answer.creation_responses] == [0], answer
+            finally:
+                await admin.close()
+
+        asyncio.run(create())
+
+    def _kafka(self, folder):
+        plain, controller = free_port(), free_port()
+        login = "org.apache.kafka.common.security"
+        users = " ".join(f'user_{user}="{password(user)}"' for user in (*roles(), LATECOMER))
+        properties = {
+            "listeners": f"CLIENT://{LOOPBACK}:{plain},CONTROLLER://{LOOPBACK}:{controller},"
+            f"SASL://{self.sasl_bootstrap},MUTUAL://{self.mutual_bootstrap}",
+            "listener.security.protocol.map": "CLIENT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL:SASL_SSL,MUTUAL:SSL",
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "allow.everyone.if.no.acl.found": "false",
+            "super.users": "User:ANONYMOUS",
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": self.server_certificate.both_file,
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": self.authority.file,
+            "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
+            "listener.name.mutual.ssl.client.auth": "required",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+            "listener.name.sasl.plain.sasl.jaas.config": f"{login}.plain.PlainLoginModule required {users};",
+            "listener.name.sasl.scram-sha-256.sasl.jaas.config": f"{login}.scram.ScramLoginModule required;",
+            "listener.name.sasl.scram-sha-512.sasl.jaas.config": f"{login}.scram.ScramLoginModule required;",
+        }
+        scram = [
+            f"--add-scram={how}=[name={user},password={password(user)}]" for user, how in MECHANISMS.items()
+        ]
+        return KafkaServer(
+            folder, port=plain, controller_port=controller, properties=properties, format_arguments=scram
+        )
+
+    def _redis(self, folder):
+        folder.mkdir()
+        rules = re.findall(r"^user (\S+) (o(?:n >|ff).*)$", PAGE.read_text(encoding="utf-8"), re.MULTILINE)
+        (folder / "users.acl").write_text(
+            "".join(f"user {user} {rule.replace('PASSWORD', password(user))}\n" for user, rule in rules)
+        )
+        port = free_port()
+        options = {
+            "port": "0",
+            "tls-port": str(port),
+            "tls-cert-file": self.server_certificate.cert_file,
+            "tls-key-file": self.server_certificate.key_file,
+            "tls-ca-cert-file": self.authority.file,
+            "tls-auth-clients": "optional",
+            "aclfile": "users.acl",
+        }
+        return RedisServer(
+            folder,
+            port=port,
+            arguments=[word for name, value in options.items() for word in (f"--{name}", value)],
+        )
