@@ -86,6 +86,9 @@ class Log(Protocol):
 
     async def topic_settings(self, topics: Iterable[str]) -> dict[str, dict[str, str]]: ...
 
+    async def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
+        """A topic that is deleted and created again has another. Leaves out topics that have none."""
+
     async def publish(self, messages: Sequence[Message]) -> None:
         """Returns once all are acknowledged, each partition's in order. On failure any may have arrived."""
 

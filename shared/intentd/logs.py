@@ -38,3 +38,10 @@ def configure_logs(level: str, stream: TextIO | None = None) -> None:
     # While a broker is down aiokafka logs each try, ten times a second. The runtime reports the outage once.
     if level != "DEBUG":
         logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+        logging.getLogger("asyncio").addFilter(_is_not_abandoned_kafka_call)
+
+
+def _is_not_abandoned_kafka_call(record: logging.LogRecord) -> bool:
+    """aiokafka goes on with a call that we gave up on, and asyncio then reports that nobody saw it fail."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not (type(error).__module__ == "aiokafka.errors" and "never retrieved" in record.getMessage())

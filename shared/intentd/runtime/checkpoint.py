@@ -1,5 +1,6 @@
 """How far a shard has come: in full in Redis, and as a mark on its offsets in Kafka."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Self
 
@@ -14,6 +15,8 @@ from intentd.store import FORMAT, Head, ShardId
 class Checkpoint(Model):
     partitions: int
     offsets: dict[str, int] = Field(default_factory=dict)
+    topic_ids: dict[str, str] = Field(default_factory=dict)
+    """Of the topics that the offsets are in."""
     revision: int = 0
     gauges: dict[str, float] = Field(default_factory=dict)
     """By the metric's name and labels, joined with spaces."""
@@ -21,8 +24,10 @@ class Checkpoint(Model):
     bugs_since: datetime | None = None
     state_lost_at: datetime | None = None
     loss_unhandled: bool = False
-    loss_batch: int = 0
-    """The batch that accepted the last loss. Earlier marks say nothing about today's topics."""
+
+    def recreated(self, topic_ids: Mapping[str, str]) -> list[str]:
+        """The topics whose offsets mean nothing any more, even if the new topic has grown past them."""
+        return [topic for topic, id in self.topic_ids.items() if topic_ids.get(topic, id) != id]
 
     @classmethod
     def of(cls, shard: ShardId, head: Head, partitions: int) -> Self:

@@ -18,6 +18,10 @@ class Health:
         self.last_outage = self._context.clock.now()
 
     def recovered(self, part: str) -> None:
-        if self.troubles.pop(part, None) is not None:
+        if part in self.troubles:
             self._context.logger.info("outage over", part=part)
+        self.forget(part)
+
+    def forget(self, part: str) -> None:
+        if self.troubles.pop(part, None) is not None:
             self.last_outage = self._context.clock.now()

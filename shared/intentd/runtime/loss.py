@@ -1,7 +1,7 @@
 """Compares what Redis and Kafka know of a shard, to find where to go on from or what was lost."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from intentd.log import GroupOffset, Log, Partition
 from intentd.runtime.checkpoint import Checkpoint, Mark
@@ -22,6 +22,7 @@ class Survey:
     committed: dict[str, GroupOffset]
     logged: dict[str, range]
     """The offsets at which each topic can be read, its end included."""
+    topic_ids: dict[str, str] = field(default_factory=dict)
 
     @property
     def mark(self) -> Mark:
@@ -36,17 +37,14 @@ class Survey:
                 f"State was lost: {name} had committed batch {batch}, but Redis has only {self.head.batch}. "
                 "Redis was flushed, restored from an older copy, or failed over to a replica that lagged."
             )
+        if recreated := self.checkpoint.recreated(self.topic_ids):
+            return f"State was lost: {name} was reading {recreated[0]}, and that topic has been recreated."
         for topic, offset in self.checkpoint.offsets.items():
             logged = self.logged.get(topic)
             if logged and offset > logged[-1]:
                 return (
                     f"State was lost: {name} had read {topic} up to offset {offset}, but it ends at "
                     f"{logged[-1]}. The topic was recreated or truncated."
-                )
-            if self._was_deleted(topic):
-                return (
-                    f"State was lost: {name} had read {topic} up to offset {offset}, but Kafka has dropped "
-                    "the group's offset for that topic alone. The topic was recreated."
                 )
             if logged and offset < logged[0]:
                 return (
@@ -64,19 +62,9 @@ class Survey:
 
     def offsets_after_loss(self) -> dict[str, int]:
         """Skips all that is known to have been handled, so that no approval is used a second time."""
-        stored = {topic: at for topic, at in self.checkpoint.offsets.items() if not self._was_deleted(topic)}
-        return {
-            topic: self._readable(topic, max(stored.get(topic, 0), self._committed_offset(topic)))
-            for topic in self.logged
-        }
-
-    def _was_deleted(self, topic: str) -> bool:
-        """A mark goes on all of a shard's topics at once, and Kafka deletes a topic's offsets with it.
-
-        So this holds even when the new topic has already grown past the stored offset.
-        """
-        was_marked = self.mark.batch >= max(self.checkpoint.loss_batch, 1)
-        return was_marked and topic in self.logged and topic not in self.committed
+        handled = {t: max(self.checkpoint.offsets.get(t, 0), self._committed_offset(t)) for t in self.logged}
+        handled |= dict.fromkeys(self.checkpoint.recreated(self.topic_ids), 0)
+        return {topic: self._readable(topic, handled[topic]) for topic in self.logged}
 
     def _committed_offset(self, topic: str) -> int:
         return self.committed[topic].offset if topic in self.committed else 0

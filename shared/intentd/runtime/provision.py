@@ -1,6 +1,7 @@
 """Checks and prepares an installation: its topics, its Redis, and its state after a loss."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from intentd.deciding import Service
@@ -75,11 +76,14 @@ async def check_store(store: Store) -> list[str]:
 async def survey_all(log: Log, store: Store, prefix: str, services: Iterable[type[Service]]) -> list[Survey]:
     """Reads only, so it is safe beside running services."""
     partitions = await partition_count(log, all_topics(prefix))
-    return [
-        await survey(log, Inputs(prefix, service), ShardId(service.name, number), partitions, store.head)
-        for service in services
-        for number in range(partitions)
-    ]
+    surveys = []
+    for service in services:
+        inputs = Inputs(prefix, service)
+        topic_ids = await log.topic_ids(inputs.all)
+        for number in range(partitions):
+            found = await survey(log, inputs, ShardId(service.name, number), partitions, store.head)
+            surveys.append(replace(found, topic_ids=topic_ids))
+    return surveys
 
 
 async def accept_loss(store: Store, surveys: Iterable[Survey], now: datetime) -> None:
@@ -91,10 +95,10 @@ async def accept_loss(store: Store, surveys: Iterable[Survey], now: datetime) ->
         checkpoint = found.checkpoint.model_copy(
             update={
                 "offsets": found.offsets_after_loss(),
+                "topic_ids": found.topic_ids,
                 "revision": max(found.checkpoint.revision, found.mark.revision),
                 "state_lost_at": now,
                 "loss_unhandled": True,
-                "loss_batch": batch,
             }
         )
         changes = Changes(checkpoint.to_json(), skip_to_batch=batch)

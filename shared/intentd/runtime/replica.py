@@ -148,6 +148,9 @@ class Replica:
         while True:
             numbers = list(self._owned) or [0]
             try:
+                topic_ids = await context.log.topic_ids(context.inputs.all)
+                for shard in self._shards:
+                    shard.compare_topics(topic_ids)
                 partitions = [Partition(topic, number) for topic in context.inputs.all for number in numbers]
                 self._ends = await context.log.end_offsets(partitions)
                 await context.store.head(ShardId(context.service.name, numbers[0]))

@@ -1,6 +1,7 @@
 """Owning one shard: load it, play rounds, and after any trouble load it again."""
 
 import asyncio
+from collections.abc import Mapping
 from contextlib import suppress
 
 from intentd.backoff import Backoff
@@ -55,6 +56,20 @@ class Shard:
             self._rounds.stopping = True
         self.inbox.wake()
 
+    def compare_topics(self, topic_ids: Mapping[str, str]) -> Unavailable | None:
+        """A consumer reads on in a recreated topic. This has the shard loaded again, which finds the loss."""
+        if self.ledger and (recreated := self.ledger.committed.recreated(topic_ids)):
+            trouble = Unavailable(f"{recreated[0]} has been recreated")
+            self.inbox.fail(trouble)
+            return trouble
+        return None
+
+    async def _clear_for_irreversible_call(self) -> None:
+        """Nothing is lost so far, and Kafka has the evidence by which a later loss will be found."""
+        if trouble := self.compare_topics(await self._context.log.topic_ids(self._context.inputs.all)):
+            raise trouble
+        await self._witness.flush()
+
     async def _run(self) -> None:
         try:
             while not self._stopping:
@@ -68,13 +83,13 @@ class Shard:
                 if not self._stopping:
                     await self._backoff.wait()
         finally:
-            self._health.recovered(self._name)
+            self._health.forget(self._name)
             self.ledger = None
             self.inbox.restart({})
 
     async def _own(self) -> None:
         ledger = await self._load()
-        calls = Calls(self._context, self._witness.flush, self.inbox.wake)
+        calls = Calls(self._context, self._clear_for_irreversible_call, self.inbox.wake)
         rounds = Rounds(self._context, ledger, self.inbox, calls, self._health, self._committed)
         rounds.stopping = self._stopping
         try:
@@ -98,8 +113,10 @@ class Shard:
     async def _load(self) -> Ledger:
         context = self._context
         found = await survey(context.log, context.inputs, self._id, self._partitions, context.store.acquire)
+        found.topic_ids = await context.log.topic_ids(context.inputs.all)
         if loss := found.loss(self._known_batch):
             raise StateLost(f"{loss} {ADVICE}")
+        found.checkpoint.topic_ids |= found.topic_ids
         earlier, self.ledger = self.ledger, Ledger(context, found)
         # A commit whose reply was lost did happen, if the batch is there and nobody else has been.
         if earlier and (found.head.epoch, found.head.batch) == (earlier.epoch + 1, earlier.batch_number + 1):

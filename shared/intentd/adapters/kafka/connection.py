@@ -121,6 +121,8 @@ async def _stop(client: Any) -> None:
     # An orderly stop waits for the broker. If that takes too long, the client's tasks are cancelled,
     # or they would go on trying for ever.
     await _briefly(client.stop if hasattr(client, "stop") else client.close)
+    if unsent := getattr(client, "_message_accumulator", None):
+        unsent.fail_all(KafkaConnectionError("the producer was closed"))
     for name in ("_sender", "_coordinator", "_fetcher"):
         for task in _tasks_of(getattr(client, name, None)):
             task.cancel()

@@ -11,6 +11,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from intentd.adapters.kafka.connection import TIMEOUT_SECONDS, Connector, Renewed
 from intentd.adapters.kafka.reader import KafkaMember, KafkaReader, new_consumer
+from intentd.adapters.kafka.topic_ids import fetch_topic_ids
 from intentd.errors import Misconfigured
 from intentd.log import Assignee, GroupOffset, Message, Partition
 from intentd.settings import Settings
@@ -34,6 +35,7 @@ class KafkaLog:
         # On a consumer that fetches, a request for offsets would wait behind its long poll.
         self._offsets = Renewed(connector, lambda: new_consumer(connector))
         self._producer = Renewed(connector, lambda: AIOKafkaProducer(**PRODUCER_OPTIONS, **connector.options))
+        self._asking_ids: dict[tuple[str, ...], asyncio.Task[dict[str, str]]] = {}
         self._ends_wanted: dict[Partition, None] = {}
         self._next_ends: asyncio.Task[dict[Partition, int]] | None = None
 
@@ -74,6 +76,21 @@ class KafkaLog:
             found[topic] = {name: value for name, value, *_ in entries}
         return found
 
+    async def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
+        """Callers share a request, as all shards ask at once and the answer lists every partition."""
+        key = tuple(topics)
+        if key not in self._asking_ids:
+            self._asking_ids[key] = asyncio.create_task(self._fetch_ids(key))
+            self._asking_ids[key].add_done_callback(_mark_seen)
+        return await asyncio.shield(self._asking_ids[key])
+
+    async def _fetch_ids(self, topics: tuple[str, ...]) -> dict[str, str]:
+        try:
+            async with self._admin.use() as admin:
+                return await fetch_topic_ids(admin, topics)
+        finally:
+            del self._asking_ids[topics]
+
     async def publish(self, messages: Sequence[Message]) -> None:
         async with self._producer.use() as producer:
             counts = {
@@ -102,7 +119,7 @@ class KafkaLog:
         self._ends_wanted.update(dict.fromkeys(partitions))
         if self._next_ends is None:
             self._next_ends = asyncio.create_task(self._fetch_ends())
-            self._next_ends.add_done_callback(lambda task: task.cancelled() or task.exception())
+            self._next_ends.add_done_callback(_mark_seen)
         ends = await asyncio.shield(self._next_ends)
         return {partition: ends[partition] for partition in partitions}
 
@@ -157,6 +174,12 @@ _COORDINATOR_STARTING = (
     errors.GroupLoadInProgressError,
     errors.NotCoordinatorForGroupError,
 )
+
+
+def _mark_seen(task: asyncio.Task[Any]) -> None:
+    """Or asyncio would log the failure of a shared request whose callers have all gone."""
+    if not task.cancelled():
+        task.exception()
 
 
 def _batches(producer: Any, messages: Sequence[Message]) -> list[Any]:
