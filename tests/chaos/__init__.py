@@ -1,0 +1,1 @@
+"""Two replicas of each service on a real Kafka and Redis, under seeded faults: `python -m tests.chaos`."""

@@ -1,0 +1,16 @@
+#!/bin/sh
+# A GPU reset that records its own run. Arguments: the record's path, Job, node and PCI address.
+# The address's bus decides how it goes; gpus.py has the table.
+record=$1 job=$2 node=$3 address=$4
+
+note() {
+    echo "$1 $job $node $address $$ $(date +%s.%N)" >> "$record"
+}
+
+trap 'note killed; exit 143' TERM
+note started
+case $address in
+    0000:03:*) sleep 0.3; note failed; exit 1 ;;
+    0000:04:*) sleep 600 & wait ;;
+    *) sleep 1; note succeeded ;;
+esac

@@ -1,0 +1,198 @@
+"""The workload: people and programs that ask for changes, and react to what intentd publishes."""
+
+import asyncio
+from datetime import UTC, datetime
+from itertools import count
+
+from msgspec.structs import replace
+
+from intentd.errors import Unavailable
+from intentd.events import (
+    ConditionChanged,
+    OperationEnded,
+    RolloutRequested,
+    Topic,
+    decode_output,
+    operation_uid,
+)
+from intentd.log import Partition
+from intentd.topics import topic_name
+from tests.chaos import gpus
+from tests.harness.graph_server import graph_document
+from tests.harness.history import event_message
+
+OLD, NEW, NEWEST, UNRELEASED = "4.20.8", "4.20.10", "4.20.15", "4.20.9"
+GRAPHS = {"stable-4.20": graph_document([OLD, NEW, NEWEST], [(OLD, NEW), (OLD, NEWEST), (NEW, NEWEST)])}
+
+_CLUSTERS = [f"prod{number}" for number in range(100)]
+_GPU_CLUSTERS = [f"hpc{number}" for number in range(12)]
+_MOST_JOBS_FOR_A_GPU = 2
+
+
+class Users:
+    def __init__(self, log, prefix, partitions, random):
+        self._log, self._prefix, self._partitions, self._random = log, prefix, partitions, random
+        self._unsent = []
+        self._numbers = count()
+        self._seen = set()
+        self._rollout_endings = {}
+        self._paused = None
+        self.asked, self.ended, self.allowed, self.doomed = set(), set(), set(), set()
+        self.upgrades = 0
+        self.faulty_gpus = set()
+
+    @property
+    def are_satisfied(self):
+        return not self._unsent and not self.faulty_gpus and self.asked <= self.ended
+
+    def describe_fleet(self):
+        for cluster in _CLUSTERS:
+            self._observe("ClusterObserved", cluster, activeVersions=[NEWEST])
+        for cluster in _GPU_CLUSTERS:
+            for model in gpus.MODELS:
+                plan = {"name": f"bus-{model.bus}", "deviceId": model.device_id, "defaultResetType": "slot"}
+                self._ask(
+                    "ApplyRecoveryPlan", cluster, timeouts={"resetSeconds": model.reset_seconds}, **plan
+                )
+
+    def upgrade_a_pool(self):
+        cluster, pool = self._random.choice(_CLUSTERS), f"pool{next(self._numbers)}"
+        self._observe("NodePoolObserved", cluster, nodePool=pool, activeVersions=[OLD])
+        story = self._random.choice(
+            ["done"] * 8 + ["unreleased"] * 4 + ["failed", "abandoned", "canceled", "queued", "invalid"]
+        )
+        version = {"unreleased": UNRELEASED, "invalid": 4.2}.get(story, NEW)
+        options = {"rolloutTimeoutSeconds": 5} if story == "abandoned" else {}
+        name = self._set_version(cluster, pool, version, **options)
+        self._rollout_endings[name] = story
+        self._mishandle(self._unsent[-1])
+        if story == "canceled":
+            self._ask("CancelOperation", cluster, operationId=name)
+        elif story == "queued":
+            self._rollout_endings[self._set_version(cluster, pool, NEWEST)] = "done"
+
+    def wedge_a_node(self):
+        """Two GPUs at once, so that their recoveries compete for the node. Returns how many."""
+        cluster = self._random.choice(_GPU_CLUSTERS)
+        node = gpus.node_name(cluster, next(self._numbers))
+        models = self._random.choices(gpus.MODELS, weights=(8, 1, 1), k=2)
+        for function, model in enumerate(models):
+            address = f"0000:{model.bus}:00.{function}"
+            self.faulty_gpus.add((node, address))
+            self._report(cluster, node, address, model.device_id, "wedged")
+        return len(models)
+
+    def pause_another_cluster(self):
+        self.resume()
+        self._paused = self._random.choice(_GPU_CLUSTERS)
+        self._ask("PauseRecovery", self._paused)
+
+    def resume(self):
+        if self._paused:
+            self._ask("ResumeRecovery", self._paused)
+            self._paused = None
+
+    async def keep_sending(self):
+        """What Kafka didn't acknowledge is sent again, so it may arrive twice."""
+        while True:
+            await asyncio.sleep(0.05)
+            if messages := self._unsent[:1000]:
+                try:
+                    await self._log.publish(messages)
+                except Unavailable:
+                    continue
+                del self._unsent[: len(messages)]
+
+    async def keep_reacting(self):
+        topics = {topic_name(self._prefix, t): t for t in (Topic.ROLLOUTS, Topic.CONDITIONS, Topic.OUTCOMES)}
+        positions = {Partition(name, number): 0 for name in topics for number in range(self._partitions)}
+        reader = await self._log.read(list(positions))
+        try:
+            while True:
+                for partition, position in positions.items():
+                    reader.seek(partition, position)
+                try:
+                    while True:
+                        for partition, records, positions[partition] in await reader.poll():
+                            for record in records:
+                                self._react(decode_output(topics[partition.topic], record.value, _now()))
+                except Unavailable:
+                    await asyncio.sleep(0.2)
+        finally:
+            await reader.close()
+
+    def _react(self, event):
+        if event.id in self._seen:
+            return
+        self._seen.add(event.id)
+        match event.data:
+            case OperationEnded(uid=uid):
+                self.ended.add(uid)
+            case RolloutRequested() as rollout:
+                self._roll_out(rollout)
+            case ConditionChanged(cluster=cluster, incident=incident) if incident:
+                self._tend(cluster, incident)
+
+    def _roll_out(self, rollout):
+        match self._rollout_endings[rollout.operation_id]:
+            case "done" | "queued":
+                pool = {"nodePool": rollout.node_pool, "activeVersions": [rollout.version]}
+                self._observe("NodePoolObserved", rollout.cluster, **pool)
+            case "failed":
+                self._observe(
+                    "RolloutFailed", rollout.cluster, operationId=rollout.operation_id, message="no"
+                )
+
+    def _tend(self, cluster, incident):
+        gave_up = incident.state == "failed" and len(incident.past_jobs) >= _MOST_JOBS_FOR_A_GPU
+        if incident.state == "verifying" or gave_up:
+            self._report(cluster, incident.node, incident.pci_address, incident.device_id, "healthy")
+        elif incident.state in ("waiting-approval", "failed"):
+            approval = {"incidentId": incident.id, "attempt": incident.next_attempt, "actor": "sre"}
+            for _click in range(2):
+                self._ask("ApproveRecovery", cluster, **approval)
+        elif incident.state in ("succeeded", "cleared"):
+            self.faulty_gpus.discard((incident.node, incident.pci_address))
+
+    def _mishandle(self, message):
+        """Now and then: a retry, an id used again, a record cut short, or a retry with no key."""
+        copy = replace(message)
+        match self._random.randrange(50):
+            case 0:
+                self._unsent.append(copy)
+            case 1:
+                copy.value = message.value.replace(b'"data": {', b'"data": {"comment": "again", ')
+                self._unsent.append(copy)
+            case 2:
+                copy.value = message.value[:20]
+                self._unsent.append(copy)
+            case 3:
+                copy.key, copy.partition = None, self._random.randrange(self._partitions)
+                self._unsent.append(copy)
+
+    def _set_version(self, cluster, pool, version, **options):
+        name = self._ask("SetNodePoolVersion", cluster, nodePool=pool, version=version, **options)
+        verdict = self.allowed if version in (NEW, NEWEST) else self.doomed
+        verdict.add(operation_uid(cluster, Topic.INTENTS, name))
+        self.upgrades += 1
+        return name
+
+    def _ask(self, type_name, cluster, **data):
+        name = f"op{next(self._numbers)}"
+        message = event_message(self._prefix, type_name, id=name, cluster=cluster, **data)
+        self._unsent.append(message)
+        self.asked.add(operation_uid(cluster, Topic(message.topic.removeprefix(f"{self._prefix}.")), name))
+        return name
+
+    def _report(self, cluster, node, address, device_id, health):
+        self._observe(
+            "DeviceObserved", cluster, node=node, pciAddress=address, deviceId=device_id, health=health
+        )
+
+    def _observe(self, type_name, cluster, **data):
+        # With its own time, a late repeat can't undo a later observation.
+        self._unsent.append(event_message(self._prefix, type_name, time=_now(), cluster=cluster, **data))
+
+
+def _now():
+    return datetime.now(UTC)

@@ -1,0 +1,71 @@
+"""Redis servers that work together: a Cluster, and a master with replicas under a Sentinel."""
+
+from redis import Redis
+
+from intentd_cli.local.daemon import LOOPBACK, free_port
+from intentd_cli.local.redis_server import RedisServer, redis_program
+from tests.harness.installation import wait_for
+
+_SLOTS = 16384
+
+
+def command(server, *words):
+    with Redis(LOOPBACK, server.port, decode_responses=True, protocol=2) as redis:
+        return redis.execute_command(*words)
+
+
+def start_cluster(start_redis, size=3):
+    buses = [free_port() for _ in range(size)]
+    nodes = [start_redis("--cluster-enabled", "yes", "--cluster-port", bus) for bus in buses]
+    for number, node in enumerate(nodes):
+        first, after = (_SLOTS * edge // size for edge in (number, number + 1))
+        command(node, "CLUSTER", "ADDSLOTSRANGE", first, after - 1)
+        command(node, "CLUSTER", "SET-CONFIG-EPOCH", number + 1)
+    for node in nodes[1:]:
+        command(node, "CLUSTER", "MEET", LOOPBACK, nodes[0].port, buses[0])
+    wait_for(lambda: all("cluster_state:ok" in command(node, "CLUSTER", "INFO") for node in nodes))
+    return nodes
+
+
+class SentinelServer(RedisServer):
+    """Its arguments are the lines of its configuration."""
+
+    def start(self):
+        self.folder.mkdir()
+        lines = [f"bind {LOOPBACK}", f"port {self.port}", *self.arguments]
+        (self.folder / "sentinel.conf").write_text("\n".join(lines))
+        self.spawn([redis_program(), "sentinel.conf", "--sentinel"])
+        self.wait_until(lambda: "+monitor" in self.output())
+
+
+class SentinelGroup:
+    def __init__(self, start_redis, replicas):
+        quick_sync = ("--repl-diskless-sync-delay", 0)
+        self.master = start_redis(*quick_sync)
+        self.replicas = [
+            start_redis("--replicaof", LOOPBACK, self.master.port, *quick_sync) for _ in range(replicas)
+        ]
+        for replica in self.replicas:
+            wait_for(lambda r=replica: command(r, "INFO")["master_link_status"] == "up")
+        self.sentinel = start_redis(
+            f"sentinel monitor main {LOOPBACK} {self.master.port} 1",
+            "sentinel down-after-milliseconds main 60000",
+            "sentinel failover-timeout main 5000",
+            kind=SentinelServer,
+        )
+        wait_for(lambda: self.sentinel.output().count("+slave ") == replicas)
+        dead = start_redis()  # Stands first in the URL, for a Sentinel that is down.
+        dead.kill()
+        self.url = f"redis+sentinel://{LOOPBACK}:{dead.port},{LOOPBACK}:{self.sentinel.port}/main"
+
+    def cut_replication(self):
+        """From now on the replicas miss all that the master takes."""
+        command(self.master, "ACL", "SETUSER", "default", "-psync", "-sync")
+        command(self.master, "CLIENT", "KILL", "TYPE", "replica")
+
+    def fail_over(self):
+        # Until now Sentinel was patient, so that a busy machine can't cause a failover of its own.
+        command(self.sentinel, "SENTINEL", "SET", "main", "down-after-milliseconds", 1000)
+        self.master.kill()
+        wait_for(lambda: "+switch-master" in self.sentinel.output())
+        command(self.sentinel, "SENTINEL", "SET", "main", "down-after-milliseconds", 60000)
