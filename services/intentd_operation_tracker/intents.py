@@ -41,7 +41,7 @@ def on_intent(tx: Transaction, lifecycle: Lifecycle, event: Event[Any]) -> None:
             lifecycle.end(tx, tracked, _cancel(tx, lifecycle, event.id, cancel))
         case VersionIntent() as intent:
             tracked.operation.resource = intent.resource
-            tracked.operation.request = VersionRequest.model_validate(intent, from_attributes=True)
+            tracked.operation.request = VersionRequest.model_validate(vars(intent))
             lifecycle.enqueue(tx, tracked)
 
 

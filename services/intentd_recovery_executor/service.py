@@ -6,7 +6,16 @@ from typing import Any, Protocol
 
 from intentd import metrics
 from intentd.deciding import Companion, Service, Transaction
-from intentd.events import DeviceObserved, Event, ResourceRemoved, Topic
+from intentd.events import (
+    ClusterObserved,
+    ClusterPolicyObserved,
+    DeviceObserved,
+    Event,
+    NodePoolObserved,
+    ResourceRemoved,
+    RolloutFailed,
+    Topic,
+)
 from intentd.settings import Settings
 from intentd_recovery_executor import (
     approvals,
@@ -40,6 +49,7 @@ class RecoveryExecutor(Service):
     facts = (Topic.OBSERVATIONS,)
     requests = (Topic.RECOVERY_INTENTS,)
     dead_letters_left_to_others = (Topic.OBSERVATIONS,)
+    ignores = (ClusterObserved, ClusterPolicyObserved, NodePoolObserved, RolloutFailed)
     call_types = calls.CALL_TYPES
 
     def __init__(

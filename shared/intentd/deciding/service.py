@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol
 
 from intentd.deciding.tables import Call, M, Table
 from intentd.deciding.transaction import Transaction
-from intentd.events import Event, Observation, Topic
+from intentd.events import Data, Event, Observation, Topic
 from intentd.metrics import Metric
 
 
@@ -35,6 +35,8 @@ class Service(ABC):
     requests: ClassVar[tuple[Topic, ...]]
     """Each record on these is judged only after all the facts that Kafka had before it."""
     dead_letters_left_to_others: ClassVar[tuple[Topic, ...]] = ()
+    ignores: ClassVar[tuple[type[Data], ...]] = ()
+    """Types that mean nothing to it, so that most records of them can be passed over without decoding."""
     call_types: ClassVar[tuple[type[Call], ...]] = ()
     ages: ClassVar[Mapping[Metric, str]] = {}
     """Gauges that show the age of an index's first member."""

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
+import msgspec
 from pydantic import StringConstraints, TypeAdapter, ValidationError
-from pydantic_core import from_json
 
 from intentd.events.base import INTENT_TOPICS, TYPE_PREFIX, Data, Topic
 from intentd.events.catalog import EVENT_TYPES
@@ -33,6 +33,19 @@ _COMMENT = TypeAdapter[str](Annotated[str, StringConstraints(min_length=1)])
 _LABELS = TypeAdapter[dict[str, str]](Labels)
 _TIME = TypeAdapter[datetime](Time)
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+
+
+class _Typed(msgspec.Struct, gc=False):
+    type: str
+
+
+class _Published(_Typed):
+    """`data` stays JSON, which its model reads faster than it would a dict."""
+
+    id: str
+    time: str = ""
+    traceparent: Any = None
+    data: msgspec.Raw = msgspec.Raw()
 
 
 def decode_input(topic: Topic, value: bytes | None, headers: Headers, logged_at: datetime) -> Event[Any]:
@@ -61,26 +74,37 @@ def decode_input(topic: Topic, value: bytes | None, headers: Headers, logged_at:
         raise Refused(DeadLetterReason.INVALID, "; ".join(p.message for p in problems), event_id, cluster)
     if problems or data is None:
         data = _invalid_intent(cluster, model, envelope["data"], problems)
-    return Event(valid_id, topic, data, cluster, time or logged_at, logged_at, _traceparent(envelope))
+    traceparent = _traceparent(envelope.get("traceparent"))
+    return Event(valid_id, topic, data, cluster, time or logged_at, logged_at, traceparent)
 
 
 def decode_output(topic: Topic, value: bytes | None, logged_at: datetime) -> Event[Any] | None:
     """Reads what a service published. A type from a later release is None. Raises Refused."""
     try:
-        envelope = from_json(value or b"")
-        model = EVENT_TYPES.get(envelope["type"])
+        envelope = msgspec.json.decode(value or b"", type=_Published)
+        model = EVENT_TYPES.get(envelope.type)
         if model is None:
             return None
         if model.topic is not topic:
             raise Refused(
                 DeadLetterReason.WRONG_TOPIC, f"{model.__name__} belongs on {model.topic}, not on {topic}"
             )
-        data: Any = model.__pydantic_validator__.validate_python(envelope["data"])
-        time = datetime.fromisoformat(envelope["time"])
-        return Event(str(envelope["id"]), topic, data, data.cluster, time, logged_at, _traceparent(envelope))
-    except (ValueError, KeyError, TypeError) as error:
+        data: Any = model.__pydantic_validator__.validate_json(bytes(envelope.data))
+        time, traceparent = datetime.fromisoformat(envelope.time), _traceparent(envelope.traceparent)
+        return Event(envelope.id, topic, data, data.cluster, time, logged_at, traceparent)
+    except (ValueError, RecursionError) as error:
         message = f"the record is not an event from an intentd service: {ascii(error)[:500]}"
         raise Refused(DeadLetterReason.UNREADABLE, message) from None
+
+
+def evident_type(value: bytes | None, headers: Headers) -> type[Data] | None:
+    """A record's type where a glance tells it, at a small part of the cost of decoding. Nothing is checked."""
+    if any(name.lower().startswith("ce_") for name, _ in headers):
+        return None
+    try:
+        return EVENT_TYPES.get(msgspec.json.decode(value or b"", type=_Typed).type)
+    except (ValueError, RecursionError):
+        return None
 
 
 def cloudevents_headers(headers: Headers) -> dict[str, str]:
@@ -170,17 +194,17 @@ def _invalid_intent(
     )
 
 
-def _traceparent(envelope: dict[str, Any]) -> str | None:
+def _traceparent(given: Any) -> str | None:
     """A malformed one is dropped, as W3C Trace Context asks."""
-    given = envelope.get("traceparent")
     return given.strip() if isinstance(given, str) and _TRACEPARENT.fullmatch(given.strip()) else None
 
 
 def _readable(adapter: TypeAdapter[T], value: Any) -> T | None:
     try:
-        return adapter.validate_python(value)
+        valid: T = adapter.validator.validate_python(value)
     except ValidationError:
         return None
+    return valid
 
 
 def _checked(

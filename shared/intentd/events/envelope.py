@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
 
-from pydantic_core import to_json
+import msgspec
 
 from intentd.events.base import TYPE_PREFIX, Data, Model, Topic
 from intentd.events.operations import ErrorCode, ErrorDetail, OperationError
@@ -54,6 +54,18 @@ class Event(Generic[D_co]):
         return hashlib.blake2b(content.encode(), digest_size=12).hexdigest()
 
 
+class _Envelope(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    specversion: str
+    id: str
+    source: str
+    type: str
+    datacontenttype: str
+    subject: str | None = None
+    time: datetime | None = None
+    traceparent: str | None = None
+    data: msgspec.Raw
+
+
 def encode_envelope(
     kind: type[Data],
     data_json: bytes,
@@ -65,20 +77,18 @@ def encode_envelope(
     traceparent: str | None = None,
 ) -> bytes:
     """A structured CloudEvent round data that is already JSON."""
-    attributes: dict[str, object] = {
-        "specversion": "1.0",
-        "id": id,
-        "source": source,
-        "type": TYPE_PREFIX + kind.__name__,
-        "datacontenttype": "application/json",
-    }
-    if subject:
-        attributes["subject"] = subject
-    if time:
-        attributes["time"] = time
-    if traceparent:
-        attributes["traceparent"] = traceparent
-    return b'%b,"data":%b}' % (to_json(attributes)[:-1], data_json)
+    envelope = _Envelope(
+        specversion="1.0",
+        id=id,
+        source=source,
+        type=TYPE_PREFIX + kind.__name__,
+        datacontenttype="application/json",
+        subject=subject or None,
+        time=time,
+        traceparent=traceparent or None,
+        data=msgspec.Raw(data_json),
+    )
+    return msgspec.json.encode(envelope)
 
 
 def encode(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
 import semver
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 MAX_NAME_LENGTH = 253
 MAX_SECONDS = 366 * 24 * 3600
+_LEADING_V = re.compile(r"^[vV](?=\d)")
 
 # What each pattern means, for error messages.
 PATTERN_MEANINGS: dict[str, str] = {}
@@ -30,9 +32,10 @@ AnyCase = _spelled(str.lower)
 def _without_v(value: Any) -> Any:
     if isinstance(value, int | float) and not isinstance(value, bool):
         raise ValueError('must be a string such as "4.20": as a number, 4.20 cannot be told from 4.2')
-    return re.sub(r"^[vV](?=\d)", "", value.strip()) if isinstance(value, str) else value
+    return _LEADING_V.sub("", value.strip()) if isinstance(value, str) else value
 
 
+@lru_cache(maxsize=1024)  # A fleet runs few versions, and parsing one costs more than the rest of its event.
 def _release(version: str) -> str:
     if not semver.Version.is_valid(version):
         raise ValueError("must be a version such as 4.20.15")

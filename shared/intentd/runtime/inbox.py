@@ -85,5 +85,7 @@ class Inbox:
 
 
 def _size(record: Record) -> int:
-    headers = sum(len(name) + len(value or b"") for name, value in record.headers)
-    return _RECORD_OVERHEAD_BYTES + len(record.value or b"") + len(record.key or b"") + headers
+    size = _RECORD_OVERHEAD_BYTES + len(record.value or b"") + len(record.key or b"")
+    for name, value in record.headers:
+        size += len(name) + len(value or b"")
+    return size

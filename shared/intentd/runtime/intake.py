@@ -17,7 +17,7 @@ from intentd.events import (
     decode_input,
     decode_output,
 )
-from intentd.events.decoding import cloudevents_headers
+from intentd.events.decoding import cloudevents_headers, evident_type
 from intentd.log import Message, Record
 from intentd.runtime.context import Context
 from intentd.times import from_micros, rfc3339
@@ -48,6 +48,8 @@ class Intake:
             if was_rerouted:
                 record = self._original(record)
             topic = self._inputs.topics[record.topic]
+            if self._is_ignored(topic, record):
+                return record, None
             event = _decode(topic, record)
             if event is None:
                 return record, None
@@ -62,6 +64,14 @@ class Intake:
         except Exception as bug:
             # Whatever a record does to a parser, it must not block its partition.
             return record, Refused(DeadLetterReason.UNREADABLE, f"the record could not be read: {bug!a:.500}")
+
+    def _is_ignored(self, topic: Topic, record: Record) -> bool:
+        """Not where this service owes the dead letters, as only decoding finds those."""
+        service = self._service
+        return (
+            topic in service.dead_letters_left_to_others
+            and evident_type(record.value, record.headers) in service.ignores
+        )
 
     def _rerouted(self, record: Record, key: bytes, home: int) -> Message:
         origin: _Origin = (record.topic, record.partition, record.offset, record.timestamp_ms)
@@ -80,8 +90,10 @@ class Intake:
 
     def _check_time(self, event: Event[Any], now: datetime) -> None:
         # Past retention its id is forgotten, so it could no longer be told from a new intent.
-        sent = min(event.time, event.logged_at)
-        if event.topic in INTENT_TOPICS and now - sent > self._retention:
+        if (
+            event.topic in INTENT_TOPICS
+            and now - (sent := min(event.time, event.logged_at)) > self._retention
+        ):
             message = (
                 f"the intent is from {rfc3339(sent)}, older than retention: send it again with a new time"
             )

@@ -25,6 +25,8 @@ Builder = Callable[[Settings, Clock, Meter], Service]
 
 DEFAULT_PORTS = {RESOLVER: 9471, TRACKER: 9472, EXECUTOR: 9473}
 DEFAULT_SHARED_PORT = 9470
+# More than a batch keeps alive. At Python's default each batch is walked many times, and nothing is found.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 async def run_process(settings: Settings, builders: Mapping[str, Builder]) -> None:
@@ -52,6 +54,7 @@ async def run_process(settings: Settings, builders: Mapping[str, Builder]) -> No
         )
         logger.info("started", services=list(builders), http_port=port)
         gc.freeze()  # What start-up made lives for good, so collections needn't walk it.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         try:
             await _run_until(signalled, replicas)
         except Fatal as error:
