@@ -90,7 +90,9 @@ class Judge:
             report_waiting(tx, resource, offer, "GraphUnavailable", outage)
         queue = awaiting_graph(channel)
         wait_in(tx, queue, resource.key, offer)
-        if not tx.is_calling(queue):
+        call = tx.unfinished_call(AwaitGraph, queue)
+        # A call from before a restart would keep quiet about an outage that this operation hasn't been told of.
+        if call is None or (call.known_outage and not outage):
             tx.call(queue, AwaitGraph(channel=channel, since=since, known_outage=outage))
 
     def _warm(self, tx: Transaction, channel: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from intentd.deciding.tables import CALLS, DEADLINES, OWED_CALLS, STARTS, Call, M, StoredCall, Table
 from intentd.deciding.working_set import NotLoaded, WorkingSet
@@ -13,6 +13,8 @@ from intentd.log import Message
 from intentd.metrics import Metric
 from intentd.store import ShardId, Write
 from intentd.times import to_micros
+
+C = TypeVar("C", bound=Call)
 
 # Under Kafka's default limit. A record that the broker refuses would block the outbox for good.
 MAX_OUTPUT_BYTES = 1_000_000
@@ -149,6 +151,10 @@ class Transaction:
 
     def is_calling(self, key: str) -> bool:
         return self.get(CALLS, key) is not None
+
+    def unfinished_call(self, kind: type[C], key: str) -> C | None:
+        stored = self.get(CALLS, key)
+        return kind.model_validate_json(stored.request) if stored else None
 
     # Output
 

@@ -120,3 +120,14 @@ def test_the_cache_drops_its_oldest_graph_to_stay_within_bounds(world, count, si
     for name in names:
         world.run(cache.warm(name))
     assert [name for name in names if cache.get(name) is None] == names[:1]
+
+
+def test_an_operation_read_just_after_a_restart_is_told_of_an_outage_that_began_before(fleet, world):
+    fleet.pool_runs("4.20.8", pool="other")
+    fleet.graphs.fail()
+    fleet.ask("op", "4.20.15")
+    with fleet.down(RESOLVER):
+        fleet.ask("newcomer", "4.20.15", pool="other")
+    world.advance(60)
+    assert fleet.conditions("op") == fleet.conditions("newcomer") == [UNAVAILABLE]
+    assert fleet.state("newcomer") == "ResolutionTimedOut"
