@@ -11,6 +11,9 @@ from intentd.events import (
 )
 from intentd_version_resolver.state import Offer, Resource
 
+# A message may list what users sent, and a condition holds it up to three times.
+_MOST_CHARACTERS = 32 * 1024
+
 
 def report_waiting(tx: Transaction, resource: Resource, offer: Offer, reason: str, message: str) -> None:
     if message != offer.waiting_because:
@@ -32,6 +35,9 @@ def report_failure(
     tx: Transaction, resource: Resource, offer: Offer, reason: str, error: OperationError
 ) -> None:
     """Before acceptance it is the intent that fails; afterwards, the rollout."""
+    for part in (error, *error.details):
+        if len(part.message) > _MOST_CHARACTERS:
+            part.message = part.message[:_MOST_CHARACTERS] + "..."
     if offer.resolved_version is None:
         _report(tx, resource, offer, ConditionType.INTENT_FAILED, "True", reason, error.message, error)
     else:

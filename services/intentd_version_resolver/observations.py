@@ -28,6 +28,8 @@ from intentd_version_resolver.versions import parse_version
 from intentd_version_resolver.waiting import wake_all
 
 MAX_MESSAGE_LENGTH = 4096
+# The cost of advice grows with the square of this, and one request must not hold up its shard.
+MAX_ACTIVE_VERSIONS = 256
 
 
 def observe_versions(
@@ -40,6 +42,9 @@ def observe_versions(
         resource.active_versions = [str(version) for version in sorted(set(map(parse_version, versions)))]
     except ValueError as error:
         raise Refused(DeadLetterReason.INVALID, f"activeVersions: {error}") from None
+    if (count := len(resource.active_versions)) > MAX_ACTIVE_VERSIONS:
+        message = f"activeVersions has {count} different versions, over the limit of {MAX_ACTIVE_VERSIONS}"
+        raise Refused(DeadLetterReason.INVALID, message)
     resource.observed_at = time
 
     if resource.is_control_plane and not had_versions:

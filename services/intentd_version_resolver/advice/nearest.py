@@ -27,9 +27,14 @@ def nearest_allowed(target: Version | Line, resource: Resource, graphs: Graphs) 
 
 def _open_lines(wanted: Line, resource: Resource) -> Iterator[Line]:
     """The lines worth a look at their graph, nearest first."""
-    running = resource.actives + (resource.control_plane if isinstance(resource, NodePool) else ())
+    control_plane = resource.control_plane if isinstance(resource, NodePool) else ()
+    running = resource.actives + control_plane
+    # The rules measure from these. Looking round every version would cost a fetch for each of its lines.
+    bounds = [
+        bound(versions) for versions in (resource.actives, control_plane) if versions for bound in (min, max)
+    ]
     shifts = range(-MAX_MINORS_BEHIND, MAX_MINORS_BEHIND + 1)
-    lines = {wanted, *(version.line.shifted(minors) for version in running for minors in shifts)}
+    lines = {wanted, *(version.line.shifted(minors) for version in bounds for minors in shifts)}
     if running:
         lines |= {*BRIDGES.values(), *RUNS_UNDER}
 

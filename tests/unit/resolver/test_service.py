@@ -245,3 +245,26 @@ def test_a_bug_while_judging_ends_the_operation_as_an_internal_error(new_world):
     world.send("ClusterObserved", activeVersions=[])
     world.send("SetControlPlaneVersion", id="op", version="4.20")
     assert [outcome.error.code for outcome in world.outcomes()] == ["InternalError"]
+
+
+def test_a_pool_on_many_lines_does_not_cause_a_fetch_for_each(fleet):
+    fleet.pool_runs(" ".join(f"4.{minor}.0" for minor in range(0, 100, 5)))
+    fleet.ask("op", "4.20.15")
+    assert fleet.state("op") == "downgrade"
+    assert len(fleet.graphs.fetches) < 10
+
+
+def test_a_rejection_that_would_list_too_much_to_publish_is_cut(fleet):
+    for pool in range(12):
+        fleet.pool_runs(" ".join(f"4.1.{patch}-{'x' * 200}" for patch in range(256)), pool=f"p{pool}")
+    fleet.ask("op", "4.21", pool=None)
+    assert (fleet.state("op"), fleet.error("op").message[-3:]) == ("skew", "...")
+
+
+def test_only_different_active_versions_count_towards_their_limit(world):
+    world.start(partial(wiring.build, source=MemoryGraphSource()))
+    world.send("ClusterObserved", activeVersions=["4.20.1"] * 2000)
+    world.send("ClusterObserved", activeVersions=[f"4.20.{patch}" for patch in range(257)])
+    [letter] = world.dead_letters()
+    assert "257 different versions" in letter.message
+    assert world.stored(RESOLVER, RESOURCES)["prod/controlPlane"].active_versions == ["4.20.1"]
