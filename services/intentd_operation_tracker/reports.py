@@ -22,7 +22,9 @@ def on_report(tx: Transaction, lifecycle: Lifecycle, report: Report) -> None:
     named = report.operation
     if named is None:
         return None
-    tracked = tx.get(OPERATIONS, named.uid) or _opened_by(tx, lifecycle, report, named)
+    tracked = tx.get(OPERATIONS, named.uid)
+    if tracked is None or _has_given_up_its_id(tx, lifecycle, tracked, named):
+        tracked = _opened_by(tx, lifecycle, report, named)
     if tracked is None or not _is_news(tracked, report, named):
         return None
 
@@ -46,6 +48,15 @@ def on_report(tx: Transaction, lifecycle: Lifecycle, report: Report) -> None:
     elif "IntentFailed" in tracked.sources:
         tracked.undecided_since = tracked.undecided_since or tx.now
     lifecycle.update(tx, tracked, publish=(operation.status, operation.message) != shown)
+
+
+def _has_given_up_its_id(
+    tx: Transaction, lifecycle: Lifecycle, tracked: Tracked, named: OperationReport
+) -> bool:
+    """The executor forgets an id before the tracker does. What it then takes as new is owed an outcome."""
+    operation = tracked.operation
+    is_past_retention = tx.now - operation.start_time > lifecycle.timeouts.retention
+    return operation.status.ended and is_past_retention and named.start_time > operation.start_time
 
 
 def _is_news(tracked: Tracked, report: Report, named: OperationReport) -> bool:

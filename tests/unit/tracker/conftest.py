@@ -51,10 +51,10 @@ class Tracker:
             )
         )
 
-    def answer_intent(self, name, error=None):
+    def answer_intent(self, name, error=None, sent=START):
         uid = f"prod/recovery-intents/{name}"
         report = OperationReport(
-            name=name, uid=uid, kind="PauseRecovery", start_time=START, error=error, actor="sre"
+            name=name, uid=uid, kind="PauseRecovery", start_time=sent, error=error, actor="sre"
         )
         self._condition("recovery", report, "IntentFailed", "True" if error else "False", "", None)
 

@@ -1,6 +1,7 @@
 import pytest
 
 from intentd.events import ErrorCode, OperationError
+from tests.unit.tracker.conftest import Tracker
 
 ATTEMPT = "gpu/1"
 
@@ -49,3 +50,18 @@ def test_a_silent_executor_fails_the_attempt_after_its_newest_deadline(world, tr
     assert tracker.status(ATTEMPT) == "Updating"
     world.advance(1)
     assert tracker.code(ATTEMPT) == "ExecutorUnavailable"
+
+
+def test_an_id_that_the_executor_has_forgotten_first_names_a_new_operation(new_world):
+    world = new_world(retention_seconds=1000)
+    tracker = Tracker(world)
+    world.advance(300)
+    tracker.answer_intent("weekly")
+    world.advance(710)
+    tracker.answer_intent("weekly")
+    assert len(world.outcomes("weekly")) == 1
+    sent_again = world.clock.now()
+    for _ in range(2):
+        tracker.answer_intent("weekly", sent=sent_again)
+    tracker.answer_intent("weekly")
+    assert [outcome.start_time == sent_again for outcome in world.outcomes("weekly")] == [False, True]
