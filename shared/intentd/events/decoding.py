@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from pydantic import StringConstraints, TypeAdapter, ValidationError
+from pydantic import ConfigDict, StringConstraints, TypeAdapter, ValidationError
 
 from intentd.events.base import INTENT_TOPICS, TYPE_PREFIX, Data, Topic
 from intentd.events.catalog import EVENT_TYPES
@@ -30,7 +30,8 @@ _EVENT_ID = TypeAdapter[str](
 _NAME = TypeAdapter[str](Name)
 _TEXT = TypeAdapter[str](Text)
 _COMMENT = TypeAdapter[str](Annotated[str, StringConstraints(min_length=1)])
-_LABELS = TypeAdapter[dict[str, str]](Labels)
+# A string with no constraint at all may hold half a surrogate pair, which could never be published.
+_LABELS = TypeAdapter[dict[str, str]](Labels, config=ConfigDict(str_strip_whitespace=True))
 _TIME = TypeAdapter[datetime](Time)
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 

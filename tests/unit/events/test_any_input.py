@@ -133,3 +133,14 @@ for value in (b"[0," * 20_000_000, b"[" * 250_000, b'{"a":' * 50_000, b"9" * 250
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     reasons = ["TooLarge", "TooDeep", "TooDeep", "Unreadable", "Invalid"]
     assert done.stdout.splitlines() == [f"{reason} True" for reason in reasons], done.stderr
+
+
+@pytest.mark.parametrize("name", VALID)
+def test_half_a_surrogate_pair_in_any_field_never_reaches_what_is_published(name):
+    model, half = EVENT_TYPES[TYPE_PREFIX + name], "\ud800"
+    for field in model.model_fields.values():
+        for value in (half, [half], {half: "a"}, {"a": half}, {"nodeLabels": {"a": half}}):
+            data = {"cluster": "c", **VALID[name], field.alias: value}
+            document = {"id": "a", "type": TYPE_PREFIX + name, "data": data}
+            event = read(model.topic, json.dumps(document).encode())
+            assert event is None or isinstance(event.data, InvalidIntent)
