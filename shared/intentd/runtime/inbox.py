@@ -58,10 +58,18 @@ class Inbox:
         queue = self._queues[topic]
         return queue[0].offset if queue else self.fetched[topic]
 
-    def take(self, topic: str, before: int, most: int) -> list[Record]:
+    def is_empty(self, topic: str) -> bool:
+        return not self._queues[topic]
+
+    def take(self, topic: str, before: int, most: int, logged_by_ms: float) -> list[Record]:
         queue = self._queues[topic]
         records: list[Record] = []
-        while queue and queue[0].offset < before and len(records) < most:
+        while (
+            queue
+            and queue[0].offset < before
+            and queue[0].timestamp_ms <= logged_by_ms
+            and len(records) < most
+        ):
             records.append(queue.popleft())
         self._bytes[topic] -= sum(map(_size, records))
         if topic in self._paused and self._bytes[topic] <= self._limit_bytes // 2:

@@ -1,6 +1,7 @@
 """A shard's work, round by round: gather, decide, commit, publish, call."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
@@ -75,8 +76,9 @@ class Rounds:
     async def _catch_up(self) -> datetime:
         horizon = self._context.clock.now()
         results, self._calls.results = self._calls.results, []
-        for topic, end in (await self._gather()).items():
-            await self._read(topic, end)
+        ends = await self._gather()
+        for topic in ends:
+            await self._read(topic, ends)
         for result in results:
             if self._calls.is_current(result) and result.key not in self._ledger.batch.calls:
                 await self._steps.result(*result)
@@ -101,19 +103,24 @@ class Rounds:
         ends = await self._context.log.end_offsets(partitions)
         return {partition.topic: ends[partition] for partition in partitions}
 
-    async def _read(self, topic: str, end: int) -> None:
+    async def _read(self, topic: str, ends: dict[str, int], logged_by_ms: float = math.inf) -> None:
         context, offsets = self._context, self._ledger.checkpoint.offsets
-        while self._inbox.position(topic) < end:
-            records = self._inbox.take(topic, end, context.tuning.batch_steps)
-            if not records:
+        while self._inbox.position(topic) < ends[topic]:
+            if self._inbox.is_empty(topic):
                 await self._wait_for_records(topic)
                 continue
+            records = self._inbox.take(topic, ends[topic], context.tuning.batch_steps, logged_by_ms)
+            if not records:
+                break
             now = context.clock.now()
             inputs = [self._intake.sort(record, now) for record in records]
             events = (event for _, event in inputs if isinstance(event, Event))
             await self._ledger.preload(key for event in events for key in context.service.keys_for(event))
             self._ledger.batch.measurements.append((metrics.RECORDS, len(records), ()))
             for record, (original, sorted_as) in zip(records, inputs, strict=True):
+                if original.topic != topic and original.topic in context.inputs.requests:
+                    # A rerouted pause or cancel must not overtake the earlier request that it is meant to undo.
+                    await self._read(original.topic, ends, original.timestamp_ms)
                 await self._steps.record(original, sorted_as)
                 offsets[topic] = record.offset + 1
                 await self._settle_if_full()

@@ -1,4 +1,5 @@
 import base64
+import json
 from datetime import timedelta
 
 import pytest
@@ -7,7 +8,9 @@ from msgspec.structs import replace
 from intentd import metrics
 from intentd.errors import Fatal, Misconfigured
 from intentd.log import Message
+from intentd.runtime import Tuning
 from intentd.store import ShardId
+from intentd.times import to_micros
 from intentd.topics import partition_for
 from tests.harness.history import event_message
 from tests.harness.world import START
@@ -119,3 +122,21 @@ def test_another_partition_count_is_refused(world):
         partitions.append([])
     with pytest.raises(Misconfigured, match="is for 2 partitions, but the topics have 3"):
         world.start(Probe().build)
+
+
+@pytest.mark.parametrize("tuning", [Tuning(), Tuning(batch_steps=1, inbox_bytes=1)])
+def test_after_a_backlog_rerouted_intents_keep_their_place_among_the_others(new_world, tuning):
+    world = new_world(tuning=tuning)
+    world.log.records_per_poll = 1
+    names = ["a", "b", "stray-c", "d", "stray-e", "stray-f", "g"]
+    for name in names:
+        message = event_message("intentd", "CancelOperation", id=name, operationId="x")
+        if name.startswith("stray"):
+            origin = json.dumps([message.topic, 1 - HOME, 0, to_micros(world.clock.now()) // 1000]).encode()
+            message = replace(
+                message, topic="intentd.rerouted.operation-tracker", headers=[("intentd-origin", origin)]
+            )
+        world.produce(message)
+        world.advance(1)
+    world.start(Probe().build)
+    assert seen(world) == names
