@@ -78,7 +78,7 @@ def observe_failed_rollout(tx: Transaction, failed: RolloutFailed) -> list[Resou
 
 
 def remove_resource(tx: Transaction, resource: Resource, removal: Removal) -> list[Resource]:
-    if resource.observed_at and removal.time < resource.observed_at:
+    if (resource.observed_at and removal.time < resource.observed_at) or _is_repeat(resource, removal):
         return []
     offers.cancel_as_removed(tx, resource)
     resource.active_versions = resource.desired_version = None
@@ -113,6 +113,12 @@ def removed_since(tx: Transaction, resource: Resource, start_time: datetime) -> 
     return any(
         start_time < time or (start_time == time and resource.active_versions is None) for time in times
     )
+
+
+def _is_repeat(resource: Resource, removal: Removal) -> bool:
+    """The same record rerouted twice, or sent again. It must not cancel what was asked for since."""
+    last = resource.removal
+    return last == removal or bool(last and last.time == removal.time and resource.active_versions is None)
 
 
 def _superseded(tx: Transaction, cluster: str, stored: datetime | None, time: datetime) -> bool:

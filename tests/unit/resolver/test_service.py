@@ -268,3 +268,12 @@ def test_only_different_active_versions_count_towards_their_limit(world):
     [letter] = world.dead_letters()
     assert "257 different versions" in letter.message
     assert world.stored(RESOLVER, RESOURCES)["prod/controlPlane"].active_versions == ["4.20.1"]
+
+
+@pytest.mark.parametrize("removed", [{"kind": "nodePool", "name": "workers"}, {"kind": "cluster"}])
+def test_a_repeated_removal_does_not_cancel_what_was_asked_in_between(fleet, world, removed):
+    time = world.clock.now()
+    world.send("ResourceRemoved", time=time, **removed)
+    fleet.ask("op", "4.20.15")
+    world.send("ResourceRemoved", time=time, **removed)
+    assert fleet.state("op") == "Accepted"
