@@ -1,0 +1,82 @@
+"""Keeps the benchmark working, at a size that says nothing about speed."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from intentd_version_resolver.graphs.graph import parse_graph
+from tests.bench.chart import latency_chart
+from tests.bench.driver import Checker, WrongAnswer
+from tests.bench.report import summary, verdicts
+from tests.bench.sites import Rig
+from tests.bench.sizes import Sizes
+from tests.bench.throughput import against_relay
+from tests.bench.workload import CHANNEL, Fleet, generated_graph
+from tests.harness.graph_server import GraphServer
+
+
+async def test_intentd_answers_the_workload_rightly_and_the_relay_with_as_many_records(stack, tmp_path):
+    with GraphServer({CHANNEL: generated_graph()}) as graphs:
+        figures = await against_relay(Rig(stack.kafka, graphs.url, tmp_path, partitions=2), Sizes(0.002))
+    assert figures["intentd"]["operations"] == figures["relay"]["operations"] == 80
+
+
+def test_the_graph_is_as_large_as_the_real_channel():
+    body = generated_graph()
+    document = json.loads(body)
+    risky = [group["edges"] for group in document["conditionalEdges"]]
+    counts = (len(document["nodes"]), len(document["edges"]), len(risky), sum(map(len, risky)))
+    assert counts == (124, 2422, 72, 1175)
+    assert 270_000 < len(body) < 280_000
+    assert parse_graph(body)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"status": "Succeeded"},
+        {"name": "another"},
+        {"details": ("cluster-00000", "pool-0", "ResolutionTimedOut")},
+        {"status": "Succeeded", "details": None},
+    ],
+)
+@pytest.mark.parametrize("already_answered", [False, True])
+def test_a_wrong_answer_or_a_second_outcome_ends_the_run(change, already_answered):
+    checker, right = Checker(), Fleet("bench").reject(0).answer
+    checker.expect(right)
+    if already_answered:
+        checker.check(right)
+    with pytest.raises(WrongAnswer):
+        checker.check(right._replace(**change))
+
+
+def test_a_repeated_answer_counts_once():
+    checker, right = Checker(), Fleet("bench").reject(0).answer
+    checker.expect(right, "token")
+    assert [checker.check(right), checker.check(right)] == [["token"], []]
+
+
+def test_the_worse_growth_counts_and_each_figure_is_a_median():
+    runs = [
+        {
+            "growth": {
+                "cpu_us_per_event": {"10000_open": 100, "100000_open": 110},
+                "peak_rss_mib": {"a": 90, "b": rss},
+            },
+            "storm": {"cpu_us_per_event": {"1000_nodes": 100, "10000_nodes": large}},
+        }
+        for rss, large in [(150, 140), (900, 100), (120, 150)]
+    ]
+    figures = summary(runs, 1)
+    assert (figures["cost_at_10x"], figures["max_rss_mib"]) == (1.4, 150)
+    lines, all_met = verdicts(figures)
+    assert (["MISSES" in line for line in lines], all_met) == ([True, False], False)
+
+
+def test_the_chart_puts_a_longer_wait_higher():
+    quick, slow = {"p50_ms": 2, "p99_ms": 4}, {"p50_ms": 30, "p99_ms": 90}
+    chart = latency_chart({"intentd": {"100": slow, "300": slow}, "relay": {"100": quick, "300": quick}})
+    heights = {part.text: float(part.get("y")) for part in ElementTree.fromstring(chart) if part.text}
+    labels = ["intentd p99", "intentd p50", "relay p99", "relay p50"]
+    assert sorted(labels, key=heights.get) == labels
