@@ -44,7 +44,7 @@ def settings_from(variables):
 
 class ServiceProcess(subprocess.Popen):
     def __init__(self, command, environment, log_path):
-        self.port = free_port()
+        self.port = int(environment.get("INTENTD_HTTP_PORT", 0)) or free_port()
         self.log_path = log_path
         with log_path.open("ab") as log:
             environment = environment | {"INTENTD_HTTP_PORT": str(self.port)}

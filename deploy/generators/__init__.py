@@ -1,0 +1,1 @@
+"""What generate.py writes, as JSON documents by name."""

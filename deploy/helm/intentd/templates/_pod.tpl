@@ -1,0 +1,131 @@
+{{- /*
+The pod template of a service or of init.
+Takes root, component, own (the component's values), arguments, and for a service its port.
+*/}}
+{{- define "intentd.pod" -}}
+{{- $name := printf "%s-%s" (include "intentd.name" .root) .component }}
+{{- $settings := include "intentd.settings" . | fromJson }}
+{{- $isExecutor := eq .component "recovery-executor" }}
+{{- $config := ternary .own.config "" $isExecutor }}
+metadata:
+  labels:
+    {{- include "intentd.labels" .root | nindent 4 }}
+    app.kubernetes.io/component: {{ .component }}
+    {{- with .own.podLabels }}{{ toYaml . | nindent 4 }}{{ end }}
+  annotations:
+    {{- /* The config is read at start-up, so a change must replace the pods. */}}
+    {{- with $config }}
+    checksum/config: {{ sha256sum . | quote }}
+    {{- end }}
+    {{- with .own.podAnnotations }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  {{- if $isExecutor }}
+  serviceAccountName: {{ $name }}
+  {{- end }}
+  automountServiceAccountToken: {{ $isExecutor }}
+  {{- /* A Service named intentd-http would otherwise set INTENTD_HTTP_PORT. */}}
+  enableServiceLinks: false
+  restartPolicy: {{ if .port }}Always{{ else }}Never{{ end }}
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 10001
+    runAsGroup: 10001
+    fsGroup: 10001
+    seccompProfile:
+      type: RuntimeDefault
+  {{- with .root.Values.image.pullSecrets }}
+  imagePullSecrets:
+    {{- range . }}
+    - name: {{ quote . }}
+    {{- end }}
+  {{- end }}
+  {{- with pick .own "nodeSelector" "tolerations" "affinity" }}{{ toYaml . | nindent 2 }}{{ end }}
+  {{- if .port }}
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels:
+          {{- include "intentd.selector" .root | nindent 10 }}
+          app.kubernetes.io/component: {{ .component }}
+  {{- end }}
+  containers:
+    - name: {{ .component }}
+      image: {{ include "intentd.image" .root | quote }}
+      imagePullPolicy: {{ .root.Values.image.pullPolicy }}
+      args: {{ toStrings .arguments | toJson }}
+      terminationMessagePolicy: FallbackToLogsOnError
+      securityContext:
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities:
+          drop: [ALL]
+      resources: {{- .own.resources | default .root.Values.resources | toYaml | nindent 8 }}
+      env:
+        {{- range $setting, $how := $settings }}
+        - name: INTENTD_{{ $setting }}
+          {{- if eq $how.kind "secretSettings" }}
+          valueFrom:
+            secretKeyRef: {{ toJson $how.given }}
+          {{- else if eq $how.kind "secretFiles" }}
+          value: /etc/intentd/secrets/{{ $setting }}
+          {{- else }}
+          {{- /* toJson writes a large number in full. */}}
+          value: {{ ternary $how.given (toJson $how.given) (kindIs "string" $how.given) | quote }}
+          {{- end }}
+        {{- end }}
+        {{- if $config }}
+        {{- if hasKey $settings "EXECUTOR_CONFIG" }}{{ fail "Give recoveryExecutor.config or the setting EXECUTOR_CONFIG, not both." }}{{ end }}
+        - name: INTENTD_EXECUTOR_CONFIG
+          value: /etc/intentd/config/executor.toml
+        {{- end }}
+      {{- with .port }}
+      ports:
+        - name: http
+          containerPort: {{ . }}
+      {{- /* Liveness ignores Kafka and Redis: a service rides out their outages, and a restart wouldn't help. */}}
+      startupProbe:
+        httpGet: {path: /healthz, port: http}
+        periodSeconds: 2
+        timeoutSeconds: 5
+        failureThreshold: 60
+      livenessProbe:
+        httpGet: {path: /healthz, port: http}
+        periodSeconds: 15
+        timeoutSeconds: 10
+        failureThreshold: 4
+      readinessProbe:
+        httpGet: {path: /readyz, port: http}
+        periodSeconds: 5
+        timeoutSeconds: 5
+      {{- end }}
+      volumeMounts:
+        - {name: tmp, mountPath: /tmp}
+        - {name: secrets, mountPath: /etc/intentd/secrets, readOnly: true}
+        {{- if $config }}
+        - {name: config, mountPath: /etc/intentd/config, readOnly: true}
+        {{- end }}
+        {{- with .own.volumeMounts }}{{ toYaml . | nindent 8 }}{{ end }}
+  volumes:
+    - name: tmp
+      emptyDir: {sizeLimit: 64Mi}
+    - name: secrets
+      projected:
+        defaultMode: 288 {{- /* 0440 */}}
+        sources:
+          {{- range $setting, $how := $settings }}
+          {{- if eq $how.kind "secretFiles" }}
+          - secret:
+              name: {{ quote $how.given.name }}
+              items:
+                - {key: {{ quote $how.given.key }}, path: {{ $setting }}}
+          {{- end }}
+          {{- end }}
+    {{- if $config }}
+    - name: config
+      configMap:
+        name: {{ $name }}
+    {{- end }}
+    {{- with .own.volumes }}{{ toYaml . | nindent 4 }}{{ end }}
+{{- end }}

@@ -1,0 +1,34 @@
+{{- /*
+A pod's settings as JSON: {NAME: {kind, given}}, where kind is settings, secretSettings or secretFiles.
+Takes root, component and own (the component's values).
+*/}}
+{{- define "intentd.settings" -}}
+{{- $known := .root.Files.Get "files/settings.json" | fromJsonArray }}
+{{- $all := dict }}
+{{- range $values := list .root.Values .own }}
+  {{- range $kind := list "settings" "secretSettings" "secretFiles" }}
+    {{- range $name, $given := index $values $kind }}
+      {{- if not (has $name $known) }}
+        {{- fail (printf "%s.%s is not a setting. Leave out INTENTD_, and use one of: %s" $kind $name (join ", " $known)) }}
+      {{- end }}
+      {{- if eq $name "HTTP_PORT" }}
+        {{- fail (printf "%s.%s is set by the chart, for its probes. Remove it." $kind $name) }}
+      {{- end }}
+      {{- $isSecret := or (hasSuffix "PASSWORD" $name) (regexMatch "://[^/@]*:.*@|[?&]password=" (toString $given)) }}
+      {{- if and (eq $kind "settings") $isSecret }}
+        {{- fail (printf "settings.%s holds a password. Put it in a Secret, and name that under secretSettings." $name) }}
+      {{- end }}
+      {{- if and (eq $kind "secretFiles") (not (regexMatch "_(FILE|CONFIG)$" $name)) }}
+        {{- fail (printf "secretFiles.%s is not a setting that names a file. Move it to secretSettings." $name) }}
+      {{- end }}
+      {{- $_ := set $all $name (dict "kind" $kind "given" $given) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- range $name := list "KAFKA_BOOTSTRAP" "REDIS_URL" }}
+  {{- if not (dig $name "given" "" $all) }}
+    {{- fail (printf "%s has no %s. Give it under settings or secretSettings." $.component $name) }}
+  {{- end }}
+{{- end }}
+{{- toJson $all }}
+{{- end }}

@@ -1,0 +1,47 @@
+{{- $monitoring := .Values.monitoring }}
+{{- if $monitoring.podMonitor }}
+---
+# Not a ServiceMonitor, whose own label `service` would displace the metrics' one.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "intentd.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "intentd.labels" . | nindent 4 }}
+    {{- with $monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  selector:
+    matchLabels: {{- include "intentd.selector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: http
+      interval: 15s
+{{- end }}
+{{- if $monitoring.prometheusRule }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "intentd.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "intentd.labels" . | nindent 4 }}
+    {{- with $monitoring.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- end }}
+{{- if $monitoring.dashboards }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "intentd.name" . }}-dashboards
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "intentd.labels" . | nindent 4 }}
+    {{- with $monitoring.dashboardLabels }}{{ toYaml . | nindent 4 }}{{ end }}
+data:
+  {{- /* The sidecar puts everyone's files in one folder. */}}
+  {{- range $path, $_ := .Files.Glob "files/dashboards/*.json" }}
+  intentd-{{ base $path }}: {{ $.Files.Get $path | toJson }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,65 @@
+image:
+  # Required. No image is published: build deploy/Dockerfile and push it to your own registry.
+  repository: ""
+  # The chart's appVersion unless set. A digest (sha256:...) wins over it.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Three ways to give a setting, each by its name less INTENTD_. Given here, it is for every pod.
+# Given under a service or under init, it is for that one, and wins.
+# KAFKA_BOOTSTRAP and REDIS_URL are required.
+settings:
+  # "::" in an IPv6 cluster.
+  HTTP_HOST: 0.0.0.0
+  # Long enough for Prometheus to see why a service is about to exit.
+  STATE_LOST_LINGER_SECONDS: 120
+# A value from a Secret, as in  KAFKA_SASL_PASSWORD: {name: my-secret, key: password}
+secretSettings: {}
+# A file from a Secret, mounted for you, as in  KAFKA_SSL_CA_FILE: {name: my-ca, key: ca.crt}
+secretFiles: {}
+
+# The three services and init each also take: settings, secretSettings, secretFiles, resources,
+# volumes, volumeMounts, podAnnotations, podLabels, nodeSelector, tolerations and affinity.
+operationTracker:
+  replicas: 2
+
+versionResolver:
+  replicas: 2
+
+recoveryExecutor:
+  replicas: 2
+  # The text of the executor's TOML file. Without it incidents are tracked, and nothing can run.
+  config: ""
+  rbac:
+    # With a config, grant what the Kubernetes runner needs in this cluster. That amounts to root on its nodes.
+    create: true
+    # As `namespace` in the config. It must exist, and admit privileged pods.
+    jobNamespace: intentd
+
+# A Job that runs `intentd init` before each install and upgrade.
+init:
+  enabled: true
+  # Such as ["--partitions", "24"]. The number of partitions can't change later.
+  arguments: []
+
+# For each pod that has none of its own. A replica uses at most one core.
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    cpu: "1"
+    memory: 768Mi
+
+monitoring:
+  # These two need the Prometheus Operator.
+  podMonitor: false
+  prometheusRule: false
+  # What your Prometheus selects them by, such as  release: kube-prometheus-stack
+  labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboards: false
+  dashboardLabels:
+    grafana_dashboard: "1"

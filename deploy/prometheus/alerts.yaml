@@ -1,0 +1,134 @@
+# One `job` is one installation. Each replica reports only its own shards, so gauges are summed.
+# The sums for incidents, nodes and pauses dip while shards change owner. max_over_time bridges that,
+# so that a restart neither resolves an alert nor starts its wait again.
+groups:
+  - name: intentd-recovery
+    rules:
+      - alert: IntentdApprovalWaiting
+        expr: max_over_time(sum by (job) (intentd_incidents{state="waiting-approval"})[3m:30s]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Faulty GPUs waiting for an approval: {{ $value }}"
+          runbook: docs/runbook.md#intentdapprovalwaiting
+
+      - alert: IntentdRecoveryFailed
+        expr: max_over_time(sum by (job) (intentd_incidents{state="failed"})[3m:30s]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPUs whose recovery failed and won't be retried: {{ $value }}"
+          runbook: docs/runbook.md#intentdrecoveryfailed
+
+      - alert: IntentdPlanMissing
+        expr: max_over_time(sum by (job) (intentd_incidents{state=~"missing-plan|missing-firmware"})[3m:30s]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Faulty GPUs with no plan or no firmware: {{ $value }}"
+          runbook: docs/runbook.md#intentdplanmissing
+
+      - alert: IntentdNodeHeld
+        expr: max_over_time(sum by (job) (intentd_held_nodes{phase="after"})[3m:30s]) > 0
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Nodes still held after their attempt ended: {{ $value }}"
+          runbook: docs/runbook.md#intentdnodeheld
+
+      - alert: IntentdRecoveryPaused
+        expr: max_over_time(sum by (job) (intentd_paused_clusters)[3m:30s]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Clusters whose GPU recovery is paused: {{ $value }}"
+          runbook: docs/runbook.md#intentdrecoverypaused
+
+  - name: intentd-upgrades
+    rules:
+      - alert: IntentdGraphDown
+        expr: |
+          sum by (job) (increase(intentd_graph_fetches_total{result="error"}[10m])) >= 3
+          unless sum by (job) (increase(intentd_graph_fetches_total{result="ok"}[10m])) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Every recent fetch of the update graph has failed
+          runbook: docs/runbook.md#intentdgraphdown
+
+  - name: intentd-services
+    rules:
+      - alert: IntentdStateLost
+        # The process exits soon after it says so, and may be restarted only minutes later.
+        expr: max by (job, service) (max_over_time(intentd_state_lost[10m])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.service }} stopped because Redis and Kafka disagree"
+          runbook: docs/runbook.md#intentdstatelost
+
+      - alert: IntentdServiceDown
+        # A service that is gone has no series. Its job is known for a day, and its name always.
+        expr: |
+          (group by (job, service) (last_over_time(intentd_ready[1d])) unless on (job, service) intentd_ready == 1)
+          or absent_over_time(intentd_ready{service="version-resolver"}[1d])
+          or absent_over_time(intentd_ready{service="operation-tracker"}[1d])
+          or absent_over_time(intentd_ready{service="recovery-executor"}[1d])
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.service }} has no ready replica"
+          runbook: docs/runbook.md#intentdservicedown
+
+      - alert: IntentdReplicaNotReady
+        expr: |
+          count by (job, service) (intentd_ready == 0) and on (job, service) intentd_ready == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A replica of {{ $labels.service }} is not ready, so its clusters may be stalled"
+          runbook: docs/runbook.md#intentdreplicanotready
+
+      - alert: IntentdLagging
+        # Far behind, or behind and not moving.
+        expr: |
+          sum by (job, service) (intentd_consumer_lag_records) > 1000
+          or sum by (job, service) (intentd_consumer_lag_records > 0 and rate(intentd_records_total[5m]) == 0)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.service }} is {{ $value }} records behind"
+          runbook: docs/runbook.md#intentdlagging
+
+      - alert: IntentdDeadLetters
+        # The second part catches what a new replica counted before it was first scraped.
+        expr: |
+          group by (job, reason) (
+            increase(intentd_dead_letters_total[15m]) > 0
+            or (intentd_dead_letters_total > 0 unless max_over_time(intentd_dead_letters_total[1h] offset 15m))
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "Records were not acted on: {{ $labels.reason }}"
+          runbook: docs/runbook.md#intentddeadletters
+
+      - alert: IntentdInternalErrors
+        expr: |
+          group by (job, service) (
+            increase(intentd_internal_errors_total[15m]) > 0
+            or (intentd_internal_errors_total > 0 unless max_over_time(intentd_internal_errors_total[1h] offset 15m))
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.service }} has hit a bug"
+          runbook: docs/runbook.md#intentdinternalerrors

@@ -1,0 +1,188 @@
+"""`promtool test rules` on an installation where all is well, and on one fault at a time."""
+
+import re
+from itertools import product
+from typing import NamedTuple
+
+import pytest
+import yaml
+
+from intentd import metrics
+from intentd.metrics import EXECUTOR, RESOLVER, TRACKER
+from tests.deploy.programs import DEPLOY, REPOSITORY, promtool, run
+
+RULES_FILE = DEPLOY / "prometheus" / "alerts.yaml"
+RULES = {
+    rule["alert"]: rule
+    for group in yaml.safe_load(RULES_FILE.read_text())["groups"]
+    for rule in group["rules"]
+}
+MINUTES = 60
+REPLICAS = ("a", "b")
+
+
+class Change(NamedTuple):
+    """Replaces the samples, one a minute, of the series that have these labels."""
+
+    metric: metrics.Metric
+    samples: str
+    labels: dict[str, str]
+
+
+def change(metric, samples, **labels):
+    return Change(metric, samples, labels)
+
+
+def from_minute_20(value, before=0):
+    return f"{before}+0x19 {value}+0x40"
+
+
+GONE_AT_20 = "1+0x19 stale"
+
+# A name, its changes, and the alerts that fire at each minute. No other may.
+FAULTS = {
+    "an approval is awaited, through a rebalance": (
+        [change(metrics.INCIDENTS, "0+0x19 1+0x9 0 1+0x29", state="waiting-approval", instance="a")],
+        {34: [], 36: ["IntentdApprovalWaiting"]},
+    ),
+    "a recovery failed, and then a second attempt worked": (
+        [change(metrics.INCIDENTS, "0+0x19 1+0x9 0+0x30", state="failed", instance="b")],
+        {21: ["IntentdRecoveryFailed"], 35: []},
+    ),
+    "firmware is missing": (
+        [change(metrics.INCIDENTS, from_minute_20(1), state="missing-firmware")],
+        {36: ["IntentdPlanMissing"]},
+    ),
+    "a node stays held": (
+        [change(metrics.HELD_NODES, from_minute_20(1), phase="after", instance="a")],
+        {34: [], 36: ["IntentdNodeHeld"]},
+    ),
+    "a cluster stays paused": (
+        [change(metrics.PAUSED_CLUSTERS, from_minute_20(1), instance="a")],
+        {34: [], 36: ["IntentdRecoveryPaused"]},
+    ),
+    "the graph is down": (
+        [
+            change(metrics.GRAPH_FETCHES, "0+1x19 19+0x40", result="ok"),
+            change(metrics.GRAPH_FETCHES, "0+0x19 5+5x40", result="error"),
+        ],
+        {25: [], 36: ["IntentdGraphDown"]},
+    ),
+    "state is lost, and the process exits": (
+        [change(metrics.STATE_LOST, "0+0x19 1 stale", service=TRACKER, instance="a")],
+        {20: ["IntentdStateLost"], 27: ["IntentdStateLost"], 35: []},
+    ),
+    "no replica is ready": (
+        [change(metrics.READY, from_minute_20(0, before=1), service=RESOLVER)],
+        {23: [], 40: ["IntentdServiceDown"]},
+    ),
+    "a service is gone": (
+        [change(metrics.READY, GONE_AT_20, service=EXECUTOR)],
+        {23: [], 26: ["IntentdServiceDown"]},
+    ),
+    "a service never ran": ([change(metrics.READY, "_", service=TRACKER)], {6: ["IntentdServiceDown"]}),
+    "one replica is not ready": (
+        [change(metrics.READY, from_minute_20(0, before=1), service=TRACKER, instance="a")],
+        {28: [], 31: ["IntentdReplicaNotReady"]},
+    ),
+    "the replicas together are far behind": (
+        [change(metrics.CONSUMER_LAG, from_minute_20(600), service=TRACKER)],
+        {28: [], 31: ["IntentdLagging"]},
+    ),
+    "a replica is a little behind and not moving": (
+        [
+            change(metrics.CONSUMER_LAG, from_minute_20(1), service=EXECUTOR, instance="a"),
+            change(metrics.RECORDS, "0+10x19 190+0x40", service=EXECUTOR, instance="a"),
+        ],
+        {36: ["IntentdLagging"]},
+    ),
+    "one dead letter": (
+        [change(metrics.DEAD_LETTERS, from_minute_20(1), service=TRACKER, instance="a", reason="Invalid")],
+        {21: ["IntentdDeadLetters"], 40: []},
+    ),
+    "a dead letter before a replica's first scrape": (
+        [change(metrics.DEAD_LETTERS, "_x20 1+0x40", service=TRACKER, instance="a", reason="TooOld")],
+        {21: ["IntentdDeadLetters"], 40: []},
+    ),
+    "a bug": (
+        [change(metrics.BUGS, from_minute_20(1), service=RESOLVER, instance="a")],
+        {21: ["IntentdInternalErrors"], 40: []},
+    ),
+}
+
+ORDINARY_DAY = [
+    change(metrics.READY, "1+0x9 0 1+0x49"),  # a rebalance
+    change(metrics.READY, GONE_AT_20, instance="b"),  # scaled down
+    change(metrics.INCIDENTS, "0+0x9 1+0x4 0+0x45", state="waiting-approval"),
+    change(metrics.INCIDENTS, from_minute_20(1), state="in-progress"),
+    change(metrics.HELD_NODES, from_minute_20(1), phase="attempt"),
+    change(metrics.HELD_NODES, "0+0x9 1 0+0x49", phase="after"),
+    change(metrics.CONSUMER_LAG, "20+0x9 5000+0x2 20+0x47"),
+    change(metrics.GRAPH_FETCHES, "0+1x60", result="error"),
+]
+IDLE = [change(metrics.RECORDS, "0+0x60"), change(metrics.GRAPH_FETCHES, "0+0x60")]
+BUSY = [
+    change(metrics.READY, "1+0x60"),
+    change(metrics.RECORDS, "0+10x60"),
+    change(metrics.GRAPH_FETCHES, "0+1x60", result="ok"),
+]
+
+
+def input_series(changes):
+    """Two replicas of each service, with the series that the real ones export."""
+    for metric, service, instance in product(metrics.ALL, metrics.SERVICES, REPLICAS):
+        if metric.service not in (None, service) or not any(metric.name in r["expr"] for r in RULES.values()):
+            continue
+        for values in product(*metric.labels.values()):
+            labels = {"job": "intentd", "service": service, "instance": instance}
+            labels |= zip(metric.labels, values, strict=True)
+            samples = f"0+0x{MINUTES}"
+            for each in BUSY + changes:
+                if each.metric is metric and each.labels.items() <= labels.items():
+                    samples = each.samples
+            selector = ",".join(f'{name}="{value}"' for name, value in labels.items())
+            yield {"series": f"{metric.name}{{{selector}}}", "values": samples}
+
+
+def check(changes, firing_by_minute, folder):
+    expectations = [
+        {
+            "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+            "eval_time": f"{minute}m",
+            "exp_samples": [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in names],
+        }
+        for minute, names in firing_by_minute.items()
+    ]
+    test = {"interval": "1m", "input_series": list(input_series(changes)), "promql_expr_test": expectations}
+    (folder / "test.yaml").write_text(yaml.safe_dump({"rule_files": [str(RULES_FILE)], "tests": [test]}))
+    assert "SUCCESS" in run(promtool(), "test", "rules", folder / "test.yaml")
+
+
+@pytest.mark.parametrize("changes", [ORDINARY_DAY, IDLE], ids=["an ordinary day", "idle"])
+def test_nothing_fires_when_all_is_well(changes, tmp_path):
+    check(changes, {minute: [] for minute in range(MINUTES)}, tmp_path)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_fires_its_alert_and_no_other(fault, tmp_path):
+    check(*FAULTS[fault], tmp_path)
+
+
+def test_every_alert_has_a_fault_above():
+    assert {
+        name for _, firing in FAULTS.values() for names in firing.values() for name in names
+    } == RULES.keys()
+
+
+def test_every_alert_points_at_its_runbook_entry():
+    entries = re.findall(r"^## (Intentd\w+)$", (REPOSITORY / "docs" / "runbook.md").read_text(), re.MULTILINE)
+    pointers = {name: rule["annotations"]["runbook"] for name, rule in RULES.items()}
+    assert pointers == {name: f"docs/runbook.md#{name.lower()}" for name in entries}
+
+
+def test_the_monitoring_page_lists_every_metric_and_alert():
+    page = (REPOSITORY / "docs" / "monitoring.md").read_text()
+    assert set(re.findall(r"^\| `(intentd_\w+)`", page, re.MULTILINE)) == {
+        metric.name for metric in metrics.ALL
+    }
+    assert set(re.findall(r"^\| \[(Intentd\w+)\]", page, re.MULTILINE)) == RULES.keys()
