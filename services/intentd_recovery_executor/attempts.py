@@ -23,6 +23,8 @@ from intentd_recovery_executor.state import Approval, Attempt, IncidentRecord, P
 from intentd_recovery_executor.step import Step, Task
 
 _HOLD_AGAIN_AFTER = timedelta(seconds=1)
+_DRAIN_TRUSTED_FOR = timedelta(seconds=60)
+_BEFORE_START = (Stage.PREPARING, Stage.PAUSED, Stage.READY, Stage.STARTING, Stage.DRAINING_AGAIN)
 
 
 def begin(step: Step, incident: IncidentRecord, plan: Plan, approval: Approval) -> None:
@@ -77,9 +79,8 @@ def on_result(
             error = OperationError.of(ErrorCode.JOB_FAILED, f"the runner refused the Job: {cause}")
             endings.fail(step, incident, attempt, error)
         case _, JobRef() as job:
-            attempt.job, attempt.stage = job, Stage.READY
-            incidents.save(step, incident)
-            step.tx.start_later(task)
+            attempt.job = job
+            _ready(step, incident, attempt)
         case _, DrainStatus(state=DrainState.BLOCKED, blocked_by=blockers):
             incidents.update(step, incident, f"the drain is waiting for: {blockers}")
             step.tx.call(task, again)
@@ -92,15 +93,24 @@ def on_result(
             drain = Drain(hold=attempt.hold, pci_address=incident.pci_address, namespaces_to_skip=skipped)
             step.tx.call(task, DrainNode(cluster=step.cluster, drain=drain))
         case _:
-            step.tx.call(task, PrepareJob(cluster=step.cluster, spec=attempt.spec))
+            if attempt.drains:
+                attempt.empty_until = step.now + _DRAIN_TRUSTED_FOR
+                incidents.save(step, incident)
+            if attempt.start_asked_at:  # it may have run, so it must not be prepared again
+                _ready(step, incident, attempt)
+            else:
+                step.tx.call(task, PrepareJob(cluster=step.cluster, spec=attempt.spec))
 
 
 def on_start(step: Step, incident: IncidentRecord, attempt: Attempt) -> None:
     """The one place that starts a Job. It also runs when the cluster is paused or resumed."""
-    if attempt.stage not in (Stage.PAUSED, Stage.READY, Stage.STARTING) or step.now >= attempt.start_by:
+    if attempt.stage not in _BEFORE_START or step.now >= attempt.start_by:
+        return
+    if _cancel_if_forgotten(step, incident, attempt):
         return
     if not load_cluster(step).paused:
-        if attempt.stage is Stage.PAUSED:
+        stale = attempt.empty_until is not None and step.now >= attempt.empty_until
+        if attempt.stage is Stage.PAUSED or (attempt.stage is Stage.READY and stale):
             _hold(step, incident, attempt)  # the node may not have stayed empty
         elif attempt.stage is Stage.READY:
             jobs.start(step, incident, attempt)
@@ -108,10 +118,13 @@ def on_start(step: Step, incident: IncidentRecord, attempt: Attempt) -> None:
         jobs.hold_back(step, incident, attempt)
     else:
         attempt.stage = Stage.PAUSED
+        step.tx.cancel_call(step.task(Task.ATTEMPT, incident.id))  # no more evictions
         incidents.update(step, incident, "recovery is paused")
 
 
 def on_deadline(step: Step, incident: IncidentRecord, attempt: Attempt) -> None:
+    if _cancel_if_forgotten(step, incident, attempt):
+        return
     match incident.state:
         case IncidentState.DRAINING:
             endings.fail(step, incident, attempt, endings.not_started_in_time(incident, attempt))
@@ -132,8 +145,25 @@ def on_turn(step: Step, incident: IncidentRecord, attempt: Attempt, turn: faults
             verdicts.verify(step, incident, attempt)
 
 
+def _ready(step: Step, incident: IncidentRecord, attempt: Attempt) -> None:
+    attempt.stage = Stage.READY
+    incidents.save(step, incident)
+    step.tx.start_later(step.task(Task.ATTEMPT, incident.id))
+
+
+def _cancel_if_forgotten(step: Step, incident: IncidentRecord, attempt: Attempt) -> bool:
+    """An older copy of the state can bring back an attempt from before its Job, which has since run."""
+    lost_at = step.tx.state_lost_at
+    if attempt.start_asked_at or lost_at is None or attempt.began_at > lost_at:
+        return False
+    endings.cancel(step, incident, attempt, "state was lost during the attempt, so its Job may have run")
+    return True
+
+
 def _hold(step: Step, incident: IncidentRecord, attempt: Attempt) -> None:
-    attempt.stage = Stage.PREPARING
+    """Once a start has been asked for, the attempt stays `in-progress`: only voiding can end it unstarted."""
+    attempt.stage = Stage.DRAINING_AGAIN if attempt.start_asked_at else Stage.PREPARING
     step.tx.call(step.task(Task.ATTEMPT, incident.id), HoldNode(cluster=step.cluster, hold=attempt.hold))
     doing = "holding and draining" if attempt.drains else "holding"
-    incidents.update(step, incident, f"{doing} node {incident.node}", IncidentState.DRAINING)
+    state = IncidentState.IN_PROGRESS if attempt.start_asked_at else IncidentState.DRAINING
+    incidents.update(step, incident, f"{doing} node {incident.node}", state)

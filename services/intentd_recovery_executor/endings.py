@@ -62,7 +62,8 @@ def _finish(
 
 
 def _pass_node_on(step: Step, attempt: Attempt) -> None:
-    may_run = attempt.start_asked_at is not None and not attempt.job_stopped
+    # Stopping voids a Job that was only prepared, which a person or a queue controller could else resume.
+    may_run = not attempt.job_stopped
     holds.after_attempt(step, attempt.hold.node, attempt.job if may_run else None)
     if step.first(Index.DEVICES, attempt.hold.node) is None:  # the node was removed, and is not back
         holds.abandon(step, attempt.hold.node)

@@ -11,6 +11,8 @@ from intentd_recovery_executor.runners.protocol import Hold, JobRef, JobStatus
 from intentd_recovery_executor.state import HELD_NODES, INCIDENTS, HeldNode, HoldPhase, IncidentRecord, Index
 from intentd_recovery_executor.step import IntentRefused, Step, Task
 
+_RELEASE_FAILING = "ReleaseFailing"
+
 
 def take(step: Step, incident: IncidentRecord) -> Hold:
     """Hold the incident's node, or go on under the hold that its last attempt left idle."""
@@ -49,16 +51,22 @@ def release_by_hand(step: Step, node: str, actor: str) -> None:
     if held.phase is HoldPhase.ATTEMPT:
         message = f"node {node} has an open attempt on {held.incident_id}; wait for it to end"
         raise IntentRefused(ErrorCode.CONFLICT, message)
-    release(step, held, f"released by {actor}; the hold is being undone")
+    if held.condition and held.condition.reason == _RELEASE_FAILING:
+        _forget(step, held, "ReleasedByHand", f"released by {actor}, though the hold may still be in place")
+    else:
+        release(step, held, f"released by {actor}; the hold is being undone")
+
+
+def keep_until_resume(step: Step, held: HeldNode) -> None:
+    message = "state was lost, so a forgotten Job may be running; check the node, then resume recovery"
+    _publish(step, held, "StateLost", message)
 
 
 def abandon(step: Step, node: str) -> None:
     """Free a removed node at once. Nothing may be left that could confirm a stop or a release."""
     held = step.get(HELD_NODES, node)
     if held and held.phase is not HoldPhase.ATTEMPT:
-        step.tx.cancel_call(_task(step, held))
-        upkeep.drop(step, held.hold, held.job)
-        _free(step, held, "NodeRemoved", "the node was removed")
+        _forget(step, held, "NodeRemoved", "the node was removed")
 
 
 def on_result(step: Step, node: str, call: FollowJob | ReleaseHold, result: BaseModel) -> None:
@@ -70,7 +78,8 @@ def on_result(step: Step, node: str, call: FollowJob | ReleaseHold, result: Base
         case FollowJob(), _:
             _keep_stopping(step, held, call.job, result)
         case _, Trouble(message=cause):
-            _publish(step, held, "ReleaseFailing", f"the hold can't be undone yet: {cause}")
+            message = f"the hold can't be undone yet: {cause}; fix that, or release the node to go on without"
+            _publish(step, held, _RELEASE_FAILING, message)
             step.tx.call(_task(step, held), call.model_copy(update={"known": gist(result)}))
         case _:
             _free(step, held, "Released", "the node was released")
@@ -96,6 +105,13 @@ def _idle(step: Step, held: HeldNode) -> None:
     held.job = None
     _enter(step, held, HoldPhase.IDLE)
     step.tx.start_later(_task(step, held))
+
+
+def _forget(step: Step, held: HeldNode, reason: str, message: str) -> None:
+    """Stop counting a hold that the runner hasn't confirmed to be gone. Sweeps go on trying to undo it."""
+    step.tx.cancel_call(_task(step, held))
+    upkeep.drop(step, held.hold, held.job)
+    _free(step, held, reason, message)
 
 
 def _free(step: Step, held: HeldNode, reason: str, message: str) -> None:

@@ -46,6 +46,13 @@ def move(step: Step, incident: IncidentRecord, state: IncidentState, message: st
     save(step, incident)
 
 
+def rank(step: Step, incident: IncidentRecord, place: int) -> None:
+    """Give it another place in the queue, which it may already be in."""
+    _unfile(step, incident)
+    incident.rank = place
+    _file(step, incident)
+
+
 def update(step: Step, incident: IncidentRecord, message: str, state: IncidentState | None = None) -> None:
     move(step, incident, state or incident.state, message)
     publish(step, incident, report(step, incident, incident.attempt) if incident.attempt else None)

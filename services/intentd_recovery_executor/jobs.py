@@ -16,22 +16,23 @@ from intentd_recovery_executor.step import Step, Task
 
 _RETRY_START_AFTER = timedelta(seconds=1)
 _LOOK_AGAIN_AFTER = timedelta(seconds=60)
-_UNSTARTED = (Stage.READY, Stage.STARTING)
+_UNSTARTED = (Stage.READY, Stage.STARTING, Stage.DRAINING_AGAIN)
 
 
 def start(step: Step, incident: IncidentRecord, attempt: Attempt) -> None:
     first_try = attempt.start_asked_at is None
     attempt.stage, attempt.start_asked_at = Stage.STARTING, step.now
     incident.job = attempt.spec.name
-    call = StartJob(cluster=step.cluster, job=_job(attempt), not_after=attempt.start_by)
+    not_after = min(attempt.start_by, attempt.empty_until or attempt.start_by)
+    call = StartJob(cluster=step.cluster, job=_job(attempt), not_after=not_after)
     step.tx.call(step.task(Task.ATTEMPT, incident.id), call)
     message = f"starting Job {incident.job}" if first_try else incident.message
     incidents.update(step, incident, message, IncidentState.IN_PROGRESS)
 
 
 def hold_back(step: Step, incident: IncidentRecord, attempt: Attempt) -> None:
-    """Withdraw a start that is still owed, and see whether it was made."""
-    if attempt.stage is Stage.STARTING:
+    """Withdraw a start or a second drain that is still owed, and see whether the Job was started."""
+    if attempt.stage is not Stage.READY:
         attempt.stage = Stage.READY
         _follow(step, incident, attempt)
     incidents.update(step, incident, "recovery is paused")

@@ -7,6 +7,7 @@ from intentd_recovery_executor import approvals, attempts, faults, holds, incide
 from intentd_recovery_executor.state import (
     APPROVALS,
     DEVICES,
+    HELD_NODES,
     INCIDENTS,
     REMOVALS,
     ApprovalState,
@@ -56,6 +57,7 @@ def on_node_gone(step: Step, node: str) -> None:
 
 def remove_cluster(step: Step, time: datetime) -> None:
     """Plans and a pause stay: a report isn't trusted to undo them. Standing approvals end, which is safe."""
+    _load_held_nodes(step)
     devices = step.get_all(DEVICES, step.members(Index.DEVICES))
     still_there = {device.report.node for device in devices if device.reported_at > time}
     _remove(step, "", [device for device in devices if device.report.node not in still_there], time)
@@ -65,6 +67,15 @@ def remove_cluster(step: Step, time: datetime) -> None:
     for approval in step.get_all(APPROVALS, step.members(Index.STANDING)):
         if approval.sent_at <= time and not still_there:
             approvals.end(step, approval, ApprovalState.LAPSED, "ended when the cluster was removed")
+
+
+def _load_held_nodes(step: Step) -> None:
+    """Each read that misses runs the step again, which is cheap only before it has read every device."""
+    nodes = step.members(Index.HELD_NODES)
+    for node in nodes:
+        step.members(Index.DEVICES, node)
+        step.members(Index.QUEUE, node)
+    step.get_all(HELD_NODES, nodes)
 
 
 def _remove(step: Step, name: str, devices: list[Device], time: datetime) -> None:
@@ -92,8 +103,15 @@ def _reconsider(step: Step, incident: IncidentRecord, device: Device, logged_at:
         faults.follow(step, incident, device, logged_at)
     elif (incident.node_labels, incident.detail) != (device.report.node_labels, device.report.detail):
         relabelled = incident.node_labels != device.report.node_labels
-        incident.node_labels, incident.detail = device.report.node_labels, device.report.detail
+        _relabel(incident, device.report.node_labels, logged_at)
+        incident.detail = device.report.detail
         incidents.save(step, incident)
         # Selectors go by labels, and cover only first attempts.
         if relabelled and incident.attempt is None and incident.next_attempt == 1:
             waiting.settle(step, incident)
+
+
+def _relabel(incident: IncidentRecord, labels: dict[str, str], logged_at: datetime) -> None:
+    kept = {label: at for label, at in incident.labelled_at.items() if label in labels}
+    changed = [label for label, value in labels.items() if incident.node_labels.get(label) != value]
+    incident.node_labels, incident.labelled_at = labels, kept | dict.fromkeys(changed, logged_at)

@@ -56,6 +56,8 @@ def _set(step: Step, cluster: Cluster, *, paused: bool, reason: str, message: st
         for held in step.get_all(HELD_NODES, step.members(Index.HELD_NODES)):
             if held.phase is HoldPhase.ATTEMPT:
                 step.tx.start_later(step.task(Task.ATTEMPT, held.incident_id))
+            elif held.phase is HoldPhase.IDLE:
+                step.tx.start_later(step.task(Task.NODE, held.hold.node))
     condition = Condition(
         type=ConditionType.RECOVERY_PAUSED,
         status="True" if paused else "False",

@@ -59,7 +59,10 @@ def on_idle_node(step: Step, node: str) -> None:
     if held is None or held.phase is not HoldPhase.IDLE:
         return
     incident_id = step.first(Index.QUEUE, node)
-    if incident_id is None or load_cluster(step).paused:
+    cluster = load_cluster(step)
+    if cluster.unsure_of_holds:
+        holds.keep_until_resume(step, held)
+    elif incident_id is None or cluster.paused:
         holds.release(step, held)
     elif not _begin(step, step.need(INCIDENTS, incident_id)):
         step.tx.start_later(step.task(Task.NODE, node))

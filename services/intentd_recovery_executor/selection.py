@@ -27,7 +27,11 @@ def covers(selector: Selector, incident: IncidentRecord, *, persistent: bool, se
     """Only `waiting-approval` counts, and a failed incident never returns to it: no selector is a retry."""
     if incident.state is not IncidentState.WAITING_APPROVAL or not matches(selector, incident):
         return False
-    return cooling_off_until(incident, sent_at) is None if persistent else incident.opened_at <= sent_at
+    if persistent:
+        return cooling_off_until(incident, sent_at) is None
+    # Reports are read first, so the incident may show what came only after the approval.
+    labelled = [at for label, at in incident.labelled_at.items() if label in (selector.node_labels or {})]
+    return max([incident.opened_at, *labelled]) <= sent_at
 
 
 def why_blocked(cluster: Cluster | None, held: HeldNode | None) -> str:

@@ -90,6 +90,8 @@ class Stage(StrEnum):
     PAUSED = "paused"
     READY = "ready"
     STARTING = "starting"
+    DRAINING_AGAIN = "draining-again"
+    """A start was asked for and didn't take, and the last drain is now too old to ask again."""
     VOIDING = "voiding"
     RUNNING = "running"
     VERIFYING = "verifying"
@@ -111,6 +113,8 @@ class Attempt(Model):
     labels: dict[str, str] | None = None
     traceparent: str | None = None
 
+    empty_until: datetime | None = None
+    """How long its last drain is trusted. After that the node is drained again before the Job starts."""
     job: JobRef | None = None
     start_asked_at: datetime | None = None
     """Until this is committed, no replica can start the Job."""
@@ -147,6 +151,8 @@ class IncidentRecord(Incident):
     fault: Literal["wedged", "survivability"]
     detail: str | None = None
     node_labels: dict[str, str] = Field(default_factory=dict)
+    labelled_at: dict[str, datetime] = Field(default_factory=dict)
+    """By the brokers' clock, for each label that got its value after the incident opened."""
     plan: str | None = None
     opened_at: datetime
     """By the brokers' clock, where a report opened it."""
@@ -178,7 +184,7 @@ class HoldPhase(StrEnum):
     STOPPING = "stopping"
     """The attempt has ended, and its Job isn't known to have stopped. This may need a person."""
     IDLE = "idle"
-    """About to pass to the node's next incident, or to be released."""
+    """About to pass to the node's next incident, or to be released. After a loss of state, not until the resume."""
     RELEASING = "releasing"
 
 

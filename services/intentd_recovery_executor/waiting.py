@@ -53,7 +53,8 @@ def settle(step: Step, incident: IncidentRecord, note: str = "") -> None:
 
 
 def cover(step: Step, incident: IncidentRecord, approval: Approval) -> None:
-    incident.approved, incident.approval_id, incident.rank = True, approval.id, approval.rank
+    incident.approved, incident.approval_id = True, approval.id
+    incidents.rank(step, incident, approval.rank)
     approval.pending += 1
     step.tx.index_add(step.index(Index.COVERED, approval.id), incident.id)
     save_approval(step, approval)

@@ -245,3 +245,17 @@ def test_an_approval_for_a_type_with_no_command_is_refused(planned):
     planned.plan(defaultResetType="amc")
     planned.observe()
     assert "has no command 'amc'" in (planned.approve()).error.message
+
+
+def test_a_selector_does_not_cover_a_node_that_got_its_label_afterwards(planned):
+    planned.ask("PauseRecovery")
+    planned.observe("early", nodeLabels={"pool": "canary"})
+    planned.observe("late", nodeLabels={"pool": "production"})
+    with planned.executor_down():
+        planned.select(nodeLabels={"pool": "canary"})
+        planned.advance(5)
+        planned.observe("early", nodeLabels={"pool": "canary", "kernel": "6.12"})
+        planned.observe("late", nodeLabels={"pool": "canary"})
+    assert planned.states("early", "late") == ["blocked", "waiting-approval"]
+    planned.select(nodeLabels={"pool": "canary"})
+    assert planned.states("late") == ["blocked"]

@@ -5,7 +5,8 @@ from collections import Counter
 from intentd.adapters.memory_store import MemoryStore
 from intentd.deciding.working_set import INDEX_PAGE
 from intentd.metrics import EXECUTOR
-from tests.unit.executor.fleet import ADDRESS, MODEL, Fleet, code, failing
+from intentd_recovery_executor.state import DEVICES
+from tests.unit.executor.fleet import ADDRESS, CONFIG, MODEL, Fleet, code, failing
 
 
 class CountingStore(MemoryStore):
@@ -83,3 +84,41 @@ def test_an_events_cost_does_not_depend_on_the_size_of_the_cluster():
         assert cost["entities_written"] > 0, name
         assert large[name].pop("bytes") < 1.05 * cost.pop("bytes"), name
     assert large == small
+
+
+class RecordingStore(MemoryStore):
+    def __init__(self, clock):
+        super().__init__(clock)
+        self.reads = []
+
+    async def get(self, shard, keys):
+        if shard.service == EXECUTOR:
+            self.reads.append(keys[0])
+        return await super().get(shard, keys)
+
+    async def lowest(self, shard, index, count):
+        if shard.service == EXECUTOR:
+            self.reads.append(index)
+        return await super().lowest(shard, index, count)
+
+
+def reads_after_the_devices_when_a_cluster_goes(held_nodes):
+    """Each of these runs the step again, and so parses every device again."""
+    fleet = Fleet(RecordingStore)
+    fleet.restart(CONFIG + f"max_concurrent_nodes = {held_nodes}")
+    fleet.plan()
+    for node in "abcdefgh":
+        fleet.runner.drain_blockers["east", node] = "pod ml/trainer"
+        fleet.observe(node)
+    fleet.select(all=True)
+    fleet.restart()
+    fleet.store.reads.clear()
+    fleet.send("ResourceRemoved", kind="cluster")
+    assert not fleet.held()
+    fleet.close()
+    reads = fleet.store.reads
+    return len(reads) - next(n for n, key in enumerate(reads) if key.startswith(DEVICES.key("")))
+
+
+def test_removing_a_cluster_does_not_read_its_devices_again_for_each_held_node():
+    assert reads_after_the_devices_when_a_cluster_goes(7) == reads_after_the_devices_when_a_cluster_goes(1)

@@ -1,3 +1,7 @@
+from contextlib import nullcontext
+
+import pytest
+
 from intentd_recovery_executor.runners.protocol import Hold
 from tests.unit.executor.fleet import CONFIG, OTHER_MODEL, code, failing, hanging, slow
 
@@ -110,3 +114,81 @@ def test_a_job_is_deleted_only_after_retention(planned):
     assert (planned.run(planned.runner.inspect(job))).phase == "failed"
     planned.sleep_through(7 * 24 * 3600)
     assert (planned.run(planned.runner.inspect(job))).phase == "missing"
+
+
+def test_a_person_can_free_a_node_whose_release_keeps_failing(planned):
+    planned.runner.unreachable_for = {"release"}
+    planned.begin(failing(), node="a")
+    planned.begin(hanging(), node="b")
+    planned.advance(30)
+    assert code(planned.ask("ReleaseNode", node="a", actor="sre")) == "Succeeded"
+    assert (planned.held(), nodes_run(planned)) == (["b"], ["a", "b"])
+    planned.runner.unreachable_for = set()
+    planned.advance(305)
+    assert list(planned.runner.held) == [("east", "b")]
+
+
+def test_releasing_an_unstopped_jobs_node_by_hand_still_waits_for_the_runner(planned):
+    planned.runner.unreachable_for = {"release"}
+    planned.begin(hanging())
+    planned.advance(365)
+    planned.ask("ReleaseNode", node="gpu-1", actor="sre")
+    assert planned.conditions("NodeHeld")[-1].condition.reason == "ReleaseFailing"
+
+
+@pytest.mark.parametrize("delayed", ["prepare", "start"])
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_job_does_not_start_on_the_strength_of_an_old_drain(planned, delayed, restart):
+    planned.runner.unreachable_for = {delayed}
+    planned.begin()
+    with planned.executor_down() if restart else nullcontext():
+        planned.runner.held.clear()  # somebody has put the node back in service
+        planned.block_drain()
+        planned.advance(100)
+        planned.runner.unreachable_for = set()
+    planned.advance(30)
+    assert not planned.runner.runs
+    assert "pod ml/trainer" in planned.incident().message
+    planned.runner.drain_blockers.clear()
+    planned.advance(10)
+    assert (len(planned.runner.runs), len(planned.runner.held)) == (1, 1)
+
+
+def test_draining_again_does_not_make_a_deleted_job_again(planned):
+    planned.runner.unreachable_for = {"start"}
+    incident = planned.begin()
+    planned.block_drain()
+    planned.advance(100)
+    planned.runner.unreachable_for = set()
+    planned.old_owner_starts(planned.stored_incident().attempt.job)
+    planned.runner.delete_job("east", incident.job)
+    planned.runner.drain_blockers.clear()
+    planned.advance(500)
+    assert (len(planned.runner.runs), code(planned.attempt())) == (1, "JobMissing")
+
+
+def test_an_incident_takes_its_new_approvals_place_in_the_queue(planned):
+    planned.restart(CONFIG + "pause_after_failures = 0")
+    planned.runner.choose_script = lambda _: failing()
+    planned.ask("PauseRecovery")
+    planned.observe("a")
+    planned.approve("a", id="first")
+    planned.begin(node="b")
+    planned.select(all=True, persistent=True)
+    planned.ask("RevokeApproval", approvalId="first")
+    planned.ask("ResumeRecovery")
+    planned.advance(10)
+    assert nodes_run(planned) == ["b", "a"]
+
+
+def test_a_job_prepared_for_an_attempt_that_ends_unstarted_is_made_void(planned):
+    planned.runner.unreachable_for = {"prepare"}
+    planned.begin()
+    planned.block_drain()
+    planned.advance(100)
+    planned.runner.unreachable_for = set()
+    planned.advance(10)
+    job = planned.stored_incident().attempt.job
+    planned.advance(200)
+    assert (code(planned.attempt()), planned.held()) == ("DrainTimedOut", [])
+    assert planned.run(planned.runner.inspect(job)).phase == "voided"

@@ -115,3 +115,55 @@ def test_an_approval_brought_back_by_an_older_copy_of_the_state_is_not_used_agai
     planned.ask("ResumeRecovery")
     assert "before state was lost" in planned.incident().message
     assert len(planned.runner.runs) == 1
+
+
+def test_a_pause_stops_evictions_at_once(planned):
+    planned.block_drain()
+    planned.begin()
+    planned.ask("PauseRecovery")
+    drains = len(planned.runner.drains)
+    planned.advance(60)
+    assert (len(planned.runner.drains), planned.incident().message) == (drains, "recovery is paused")
+
+
+def restore_from_before_the_job(fleet, script):
+    """Redis loses all from the drain on, while the Job really starts."""
+    fleet.block_drain()
+    incident = fleet.begin(script)
+    older_copy = deepcopy(fleet.store.shards[EXECUTOR_SHARD])
+    fleet.runner.drain_blockers.clear()
+    fleet.advance(10)
+    assert len(fleet.runner.runs) == 1
+    fleet.lose_state(restored=older_copy)
+    return incident
+
+
+def test_an_attempt_brought_back_by_an_older_copy_of_the_state_does_not_run_again(planned):
+    incident = restore_from_before_the_job(planned, hanging())
+    planned.runner.delete_job("east", planned.runner.runs[0].spec.name)
+    planned.ask("ResumeRecovery")
+    planned.advance(10)
+    assert (len(planned.runner.runs), code(planned.attempt(incident))) == (1, "Canceled")
+    assert planned.incident().state == "waiting-approval"
+
+
+def test_a_node_whose_job_was_forgotten_stays_held_until_the_resume(planned):
+    restore_from_before_the_job(planned, hanging())
+    planned.advance(700)
+    assert (planned.held(), list(planned.runner.held)) == (["gpu-1"], [("east", "gpu-1")])
+    planned.ask("ResumeRecovery")
+    assert (planned.held(), planned.runner.held) == ([], {})
+
+
+def test_a_pause_stops_a_second_drain_too(planned):
+    planned.runner.unreachable_for = {"start"}
+    planned.begin()
+    planned.block_drain()
+    planned.advance(70)
+    planned.ask("PauseRecovery")
+    drains = len(planned.runner.drains)
+    planned.runner.unreachable_for, planned.runner.drain_blockers = set(), {}
+    planned.advance(30)
+    assert (len(planned.runner.drains), planned.runner.runs) == (drains, [])
+    planned.ask("ResumeRecovery")
+    assert (len(planned.runner.drains), len(planned.runner.runs)) == (drains + 1, 1)
