@@ -51,7 +51,8 @@ class Rounds:
         if (self._context.clock.now() - horizon).total_seconds() > self._context.tuning.fresh_seconds:
             horizon = await self._catch_up()
         if horizon >= self._deadlines_held_until():
-            await self._fire(DEADLINES, lambda: horizon)
+            # If the clock has stepped back, a handler may set its deadline again, and it would fire without end.
+            await self._fire(DEADLINES, lambda: min(horizon, self._context.clock.now()))
         await self._fire(STARTS, self._context.clock.now)
         if self._ledger.has_changes:
             await self.settle()

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from intentd import metrics
 from intentd.events import Topic
 from intentd.runtime import Tuning
@@ -121,3 +123,19 @@ def test_a_call_replaces_an_unfinished_one_with_its_key(world):
     intent(world, "b", "call 7")
     world.advance(10)
     assert seen(world) == ["a", "b", "result 7"]
+
+
+def test_a_deadline_waits_for_a_clock_that_steps_back_during_the_round(world):
+    world.start(Probe().build)
+    intent(world, "a", "deadline")
+    end_offsets, now = world.log.end_offsets, world.clock.now
+
+    async def stepping_back(partitions):
+        world.clock.now = lambda: now() - timedelta(seconds=30)
+        return await end_offsets(partitions)
+
+    world.log.end_offsets = stepping_back
+    world.advance(39)
+    assert seen(world) == ["a"]
+    world.advance(2)
+    assert seen(world) == ["a", "deadline a"]
