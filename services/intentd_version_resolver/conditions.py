@@ -35,13 +35,17 @@ def report_failure(
     tx: Transaction, resource: Resource, offer: Offer, reason: str, error: OperationError
 ) -> None:
     """Before acceptance it is the intent that fails; afterwards, the rollout."""
-    for part in (error, *error.details):
-        if len(part.message) > _MOST_CHARACTERS:
-            part.message = part.message[:_MOST_CHARACTERS] + "..."
+    error.message = _cut(error.message)
+    for detail in error.details:
+        detail.message = _cut(detail.message)
     if offer.resolved_version is None:
         _report(tx, resource, offer, ConditionType.INTENT_FAILED, "True", reason, error.message, error)
     else:
         _report(tx, resource, offer, ConditionType.ROLLED_OUT, "False", reason, error.message, error)
+
+
+def _cut(message: str) -> str:
+    return message if len(message) <= _MOST_CHARACTERS else message[:_MOST_CHARACTERS] + "..."
 
 
 def _report(
