@@ -7,6 +7,8 @@ from intentd_version_resolver.state import (
     CLUSTERS,
     RESOURCES,
     Cluster,
+    Policy,
+    Removal,
     Resource,
     cluster_key,
     pools_of,
@@ -14,9 +16,16 @@ from intentd_version_resolver.state import (
 )
 from intentd_version_resolver.versions import Version, parse_version
 
+_DEFAULT_POLICY = Policy()
+
 
 def load_cluster(tx: Transaction, cluster: str) -> Cluster:
     return tx.get(CLUSTERS, cluster_key(cluster)) or Cluster()
+
+
+def cluster_removal(tx: Transaction, cluster: str) -> Removal | None:
+    stored = tx.get(CLUSTERS, cluster_key(cluster))
+    return stored.removal if stored else None
 
 
 def load_resource(tx: Transaction, cluster: str, name: str) -> Resource:
@@ -37,7 +46,8 @@ def save_resource(tx: Transaction, resource: Resource, retention_seconds: float)
 
 
 def terms_for(tx: Transaction, cluster: str, request: VersionRequest) -> Terms:
-    policy = load_cluster(tx, cluster).policy
+    stored = tx.get(CLUSTERS, cluster_key(cluster))
+    policy = stored.policy if stored else _DEFAULT_POLICY
     risks = frozenset(request.accept_risks)
     return Terms(request.channel_group, risks, FLAG in policy.features, policy.rules, policy.selection)
 

@@ -107,7 +107,7 @@ def remove_cluster(tx: Transaction, name: str, removal: Removal, retention_secon
 
 def removed_since(tx: Transaction, resource: Resource, start_time: datetime) -> bool:
     """Whether an operation that began at `start_time` was meant for a resource that is gone."""
-    removals = (resource.removal, fleet.load_cluster(tx, resource.cluster).removal)
+    removals = (resource.removal, fleet.cluster_removal(tx, resource.cluster))
     times = [removal.logged_at for removal in removals if removal]
     # On a tie, an operation belongs to the resource that has taken the removed one's place, if any has.
     return any(
@@ -122,5 +122,5 @@ def _is_repeat(resource: Resource, removal: Removal) -> bool:
 
 
 def _superseded(tx: Transaction, cluster: str, stored: datetime | None, time: datetime) -> bool:
-    removal = fleet.load_cluster(tx, cluster).removal
+    removal = fleet.cluster_removal(tx, cluster)
     return bool((stored and time < stored) or (removal and time < removal.time))

@@ -23,19 +23,26 @@ class NotLoaded(BaseException):
 
 
 class IndexHead:
-    """The first members of a sorted index, with none missing in between."""
+    """The first members of a sorted index, with none missing in between.
+
+    Changes are sorted in only when it is read, by when many have undone each other.
+    """
 
     def __init__(self, entries: list[tuple[int, str]], complete: bool) -> None:
         self.entries = entries
         self.complete = complete
+        self.changes: dict[str, int | None] = {}
         self._scores = {member: score for score, member in entries}
 
-    def apply(self, member: str, score: int | None) -> None:
-        if (old := self._scores.pop(member, None)) is not None:
-            del self.entries[bisect_left(self.entries, (old, member))]
-        if score is not None and (self.complete or (self.entries and (score, member) < self.entries[-1])):
-            insort(self.entries, (score, member))
-            self._scores[member] = score
+    def sort_in(self) -> None:
+        entries, scores = self.entries, self._scores
+        for member, score in self.changes.items():
+            if (old := scores.pop(member, None)) is not None:
+                del entries[bisect_left(entries, (old, member))]
+            if score is not None and (self.complete or (entries and (score, member) < entries[-1])):
+                insort(entries, (score, member))
+                scores[member] = score
+        self.changes.clear()
 
     def trim(self) -> None:
         if len(self.entries) > 2 * INDEX_PAGE:
@@ -72,6 +79,8 @@ class WorkingSet:
 
     def lowest(self, index: str, count: int) -> list[tuple[int, str]]:
         head = self._indexes.get(index)
+        if head and head.changes:
+            head.sort_in()
         if head is None or (len(head.entries) < count and not head.complete):
             raise NotLoaded(index=index, count=count)
         return head.entries[:count]
@@ -82,8 +91,7 @@ class WorkingSet:
 
     def remember_index(self, index: str, entries: list[tuple[int, str]], complete: bool) -> None:
         head = self._indexes[index] = IndexHead(entries, complete)
-        for member, score in self.scores.get(index, {}).items():
-            head.apply(member, score)
+        head.changes.update(self.scores.get(index, {}))
 
     def apply(self, writes: Mapping[str, Write], scores: Mapping[str, Mapping[str, int | None]]) -> None:
         self.writes.update(writes)
@@ -92,10 +100,11 @@ class WorkingSet:
         for index, members in scores.items():
             self.scores.setdefault(index, {}).update(members)
             if head := self._indexes.get(index):
-                for member, score in members.items():
-                    head.apply(member, score)
+                head.changes.update(members)
 
     def committed(self) -> None:
+        for index in self.scores.keys() & self._indexes.keys():
+            self._indexes[index].sort_in()
         self.writes, self.scores = {}, {}
         if self._young_bytes > self._budget_bytes // 2:
             self.age()

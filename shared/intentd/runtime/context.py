@@ -24,7 +24,7 @@ class Tuning:
     batch_bytes: int = 2**20
     inbox_bytes: int = 2**19
     """For each partition."""
-    cache_bytes: int = 48 * 2**20
+    cache_bytes: int = 32 * 2**20
     """Shared out among all of a service's shards."""
     cache_age_seconds: float = 60
     upkeep_seconds: float = 5
