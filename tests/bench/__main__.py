@@ -35,6 +35,8 @@ PARTS = {
 }
 # As Kafka's own start script has them. The local stack's default gives up speed to start sooner.
 _JVM_OPTIONS = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
+# Or one part's files would be deleted in the midst of the next.
+_DELETE_AT_ONCE = {"log.segment.delete.delay.ms": "0"}
 
 
 def main():
@@ -46,7 +48,7 @@ def main():
         TemporaryDirectory(prefix="bench-", dir=options.output.parent.absolute()) as folder,
         GraphServer({CHANNEL: generated_graph()}) as graphs,
     ):
-        kafka = KafkaServer(Path(folder) / "kafka", jvm_options=_JVM_OPTIONS)
+        kafka = KafkaServer(Path(folder) / "kafka", jvm_options=_JVM_OPTIONS, properties=_DELETE_AT_ONCE)
         try:
             kafka.start()
             figures = _measure(Rig(kafka, graphs.url, Path(folder)), options)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from aiokafka.admin import AIOKafkaAdminClient
 from redis import Redis
 
 from intentd.adapters.kafka import KafkaLog
@@ -19,7 +20,7 @@ from intentd.log import Partition
 from intentd.metrics import EXECUTOR, RESOLVER, SERVICES, TRACKER
 from intentd.runtime.context import Inputs
 from intentd.runtime.provision import ensure_topics
-from intentd.topics import DEFAULT_PARTITIONS, topic_name
+from intentd.topics import DEFAULT_PARTITIONS, all_topics, topic_name
 from intentd_cli.local.daemon import Daemon
 from intentd_cli.local.kafka_server import KafkaServer
 from intentd_cli.local.redis_server import RedisServer
@@ -162,12 +163,23 @@ async def new_site(rig):
         for daemon in (*site.processes.values(), site.redis):
             daemon.kill()
         await site.log.close()
+        await _delete_topics(rig.kafka, site.prefix)
         shutil.rmtree(site.folder, ignore_errors=True)
 
 
 def own_cpu_seconds(used):
     """What grows if intentd's cost does: the services and their Redis."""
     return sum(seconds for name, seconds in used.items() if name in (*SERVICES, "redis"))
+
+
+async def _delete_topics(kafka, prefix):
+    """So that a later part doesn't meet a broker with thousands of partitions."""
+    admin = AIOKafkaAdminClient(bootstrap_servers=kafka.bootstrap)
+    try:
+        await admin.start()
+        await admin.delete_topics(all_topics(prefix))
+    finally:
+        await admin.close()
 
 
 def _status_kib(pid, field):
