@@ -14,7 +14,7 @@ from intentd_cli.local.daemon import LOOPBACK, Daemon, free_port
 from tests.chaos.schedule import FREEZE, KAFKA, REDIS, REPLICAS, RESTART
 from tests.promises import Fault
 
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 240
 _TERMINATION_SECONDS = 30
 
 

@@ -121,13 +121,21 @@ async def _stop(client: Any) -> None:
     # An orderly stop waits for the broker. If that takes too long, the client's tasks are cancelled,
     # or they would go on trying for ever.
     await _briefly(client.stop if hasattr(client, "stop") else client.close)
-    if unsent := getattr(client, "_message_accumulator", None):
-        unsent.fail_all(KafkaConnectionError("the producer was closed"))
     for name in ("_sender", "_coordinator", "_fetcher"):
         for task in _tasks_of(getattr(client, name, None)):
             task.cancel()
     if network := getattr(client, "client", None) or getattr(client, "_client", None):
         await _briefly(network.close)
+    if accumulator := getattr(client, "_message_accumulator", None):
+        _abandon_batches(accumulator)
+
+
+def _abandon_batches(accumulator: Any) -> None:
+    """Frees whoever waits for them. A batch that was ever sent takes itself out of this set as it ends."""
+    pending = accumulator._pending_batches
+    pending.update(*accumulator._batches.values())
+    for batch in pending:
+        batch.future.cancel()
 
 
 def _tasks_of(part: object) -> list[asyncio.Task[Any]]:
