@@ -35,7 +35,7 @@ _TICK_SECONDS = 0.1
 class Size:
     operations: int = 10_000
     jobs: int = 200
-    faults: int = 55
+    faults: int = 54
     partitions: int = 12
     gap_seconds: float = 4
     """The mean time between faults."""

@@ -17,8 +17,8 @@ DESCRIPTIONS = {
 SESSION_TIMEOUT_SECONDS = 3
 REPLICAS = [f"{service}-{number}" for number in range(2) for service in SERVICES]
 
-# It begins with one of each kind, so that a short run has them all.
-_MIX = (CRASH, FREEZE, KAFKA, REDIS, RESTART, CRASH, FREEZE, CRASH, REDIS, FREEZE, CRASH)
+# It begins with one of each kind, so that a short run has them all. Kafka is rare, as it is slow to start.
+_MIX = (CRASH, FREEZE, KAFKA, REDIS, RESTART, REDIS, *(CRASH, FREEZE) * 6)
 
 
 class Blow(NamedTuple):
