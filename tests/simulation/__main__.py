@@ -1,6 +1,7 @@
 """Runs a range of seeds, and prints each failure and the totals."""
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -16,7 +17,7 @@ from tests.simulation.scenario import simulate
 _MOST_SHOWN = 5
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(prog="python -m tests.simulation", description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--seeds", type=_positive, default=100)
@@ -24,7 +25,7 @@ def main():
         "--jobs", type=_positive, default=os.cpu_count(), help="processes; default: one a core"
     )
     parser.add_argument("--trace", action="store_true", help="print the first seed's whole history instead")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     if options.trace:
         return _trace(simulate(options.first_seed))
 
@@ -32,7 +33,8 @@ def main():
     totals = {"work": Counter(), "outcomes": Counter(), "faults": Counter()}
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     with ProcessPoolExecutor(options.jobs) as pool:
-        for seed, (problems, counts) in zip(seeds, pool.map(_summarise, seeds, chunksize=5), strict=True):
+        summaries = pool.map(_summarise, seeds, chunksize=5) if options.jobs > 1 else map(_summarise, seeds)
+        for seed, (problems, counts) in zip(seeds, summaries, strict=True):
             for name, counted in counts.items():
                 totals[name] += counted
             if problems:
@@ -89,4 +91,5 @@ def _trace(result):
 
 
 if __name__ == "__main__":
+    gc.freeze()  # Or each collection would go through all that was imported.
     sys.exit(main())

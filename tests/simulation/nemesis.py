@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 
 from intentd.events import HEADERS, ConditionChanged, ErrorCode, OperationError, Topic, decode_output, encode
 from intentd.log import Message
@@ -13,7 +14,7 @@ from tests.simulation.network import KAFKA, LATEST_ARRIVAL_SECONDS, REDIS, RUNNE
 
 SESSION_SECONDS = 6
 _CALLS = ("commit", "commit", "publish", "publish", "end_offsets", "get", "commit_offsets", "acquire")
-_RUNNER_CALLS = ("start", "start", "start", "prepare", "hold", "drain", "inspect", "void", "release")
+_RUNNER_CALLS = ("prepare", "hold", "drain", "inspect", "void", "stop", "release")
 _READ_BY_SERVICES = (Topic.OPERATIONS, Topic.CONDITIONS, Topic.JOB_VERDICTS)
 
 
@@ -26,29 +27,35 @@ class Nemesis:
         self.faults = []
         site.at_step = self._spring_trap
 
-    async def run(self, seconds):
+    def _kinds(self):
+        """By name: how likely each is, and how it is started."""
+        begin = self._begin
+        return {
+            "crash": (3, partial(self._set_trap, self._crash)),
+            "freeze": (3, partial(self._set_trap, self._freeze)),
+            "crash at a Job's start": (1, partial(self._set_trap_at_a_start, self._crash)),
+            "freeze at a Job's start": (1, partial(self._set_trap_at_a_start, self._freeze)),
+            "restart": (1, lambda: self._strike(self._restart, self._process())),
+            "old owner": (2, lambda: self._strike(self._expel, self._process())),
+            "whole service down": (1, lambda: begin(self._lose_service())),
+            "outage": (1, lambda: begin(self._outage())),
+            "cut off": (1, lambda: begin(self._cut_off())),
+            "flaky": (2, lambda: begin(self._flaky())),
+            "lag": (2, lambda: begin(self._lag())),
+            "graph outage": (2, lambda: begin(self._graph_outage())),
+            "late repeat": (1, lambda: begin(self._replay())),
+            "stale condition": (1, lambda: begin(self._stale_condition())),
+        }
+
+    async def run(self, seconds, only=None):
         """Returns when all has healed. Each seed has its own few kinds of fault, so that these go deep."""
-        kinds = [
-            *(lambda fault=fault: self._set_trap(fault) for fault in (self._crash, self._freeze) * 3),
-            lambda: self._strike(self._restart, self._process()),
-            lambda: self._strike(self._expel, self._process()),
-            *(
-                lambda fault=fault: self._begin(fault())
-                for fault in (
-                    self._lose_service,
-                    self._outage,
-                    self._cut_off,
-                    self._flaky,
-                    self._flaky,
-                    self._lag,
-                    self._graph_outage,
-                    self._replay,
-                    self._stale_condition,
-                )
-            ),
-        ]
-        kinds = self._random.sample(kinds, self._random.randint(2, len(kinds)))
-        times = sorted(self._random.uniform(0, seconds) for _ in range(self._random.choice([3, 10, 20, 30])))
+        if only is None:
+            kinds = [start for weight, start in self._kinds().values() for _ in range(weight)]
+            kinds = self._random.sample(kinds, self._random.randint(2, len(kinds)))
+            count = self._random.choice([3, 10, 20, 30])
+        else:
+            kinds, count = [self._kinds()[name][1] for name in only], 12 * len(only)
+        times = sorted(self._random.uniform(0, seconds) for _ in range(count))
         loop = asyncio.get_running_loop()
         began = loop.time()
         for time in times:
@@ -82,6 +89,9 @@ class Nemesis:
         service = self._random.choice([*SERVICES, EXECUTOR])
         call = self._random.choice(_CALLS + (_RUNNER_CALLS if service == EXECUTOR else ()))
         self._traps.append((service, f"{self._random.choice(['before', 'after'])} {call}", fault))
+
+    def _set_trap_at_a_start(self, fault):
+        self._traps.append((EXECUTOR, self._random.choice(["before start", "after start"]), fault))
 
     def _spring_trap(self, process, step):
         for trap in self._traps:
@@ -167,7 +177,7 @@ class Nemesis:
                 await self._hold_up(process.link.down, self._random.choice([KAFKA, REDIS, RUNNER]))
 
     async def _flaky(self):
-        service = self._random.choice(SERVICES)
+        service = self._random.choice([*SERVICES, EXECUTOR])
         servers = self._random.sample([KAFKA, REDIS, RUNNER], 2)
         links = [process.link for process in self._site.processes if process.service == service]
         with self._recorded("flaky network", service, LATEST_ARRIVAL_SECONDS):

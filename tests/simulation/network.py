@@ -29,7 +29,9 @@ class Link:
         return self._site.random.random() < chance
 
     async def travel(self):
-        await asyncio.sleep(self._site.latency_seconds * self._site.random.random())
+        """Timers are much of a seed's cost, so two trips in three take no time."""
+        if self.is_lucky(1 / 3):
+            await asyncio.sleep(self._site.latency_seconds * self._site.random.uniform(0, 2))
 
     async def call(self, server, name, request):
         """`request()` is the call as the server sees it."""

@@ -137,13 +137,13 @@ class Recoveries:
         await self._users.send("PauseRecovery", cluster=cluster)
         self._users.later(30, partial(self._users.send, "ResumeRecovery", cluster=cluster))
 
-    async def _block_drain(self):
+    async def _block_drain(self, node=None):
         async def unblock():
             self._runner.drain_blockers.pop(node, None)
 
-        node = self._device()[:2]
+        node = node or self._device()[:2]
         self._runner.drain_blockers[node] = "a pod with a budget"
-        self._users.later(30, unblock)
+        self._users.later(20, unblock)
 
     async def _tamper(self):
         """Somebody deletes a Job, gives it longer, or removes a taint."""
@@ -183,11 +183,13 @@ class Recoveries:
             self._users.later(5, approve)
             if chance < 0.25:
                 self._users.later(30, approve)  # A second person, or a second click.
-        elif incident.state in (IncidentState.DRAINING, IncidentState.IN_PROGRESS) and chance < 0.2:
+            if chance > 0.6:
+                self._users.later(0, partial(self._block_drain, (cluster, incident.node)))
+        elif incident.state in (IncidentState.DRAINING, IncidentState.IN_PROGRESS) and chance < 0.3:
             # The moments just round a Job's start are where the races are.
             device = (cluster, incident.node, incident.pci_address)
             interruptions = [
-                partial(self._pause, cluster),
+                *[partial(self._pause, cluster)] * 2,
                 partial(self._apply_plan, cluster),
                 partial(self._report, "healthy", device),
                 partial(self._report, "survivability", device),

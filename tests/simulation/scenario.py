@@ -21,8 +21,8 @@ from tests.simulation.upgrades import Upgrades
 from tests.simulation.users import Users
 
 CLUSTERS = ("east", "west", "lab")
-FAULTY_SECONDS = 80
-ACTIONS = 36
+FAULTY_SECONDS = 70
+ACTIONS = 28
 _LOOK_EVERY_SECONDS = 10
 _LONGEST_FINISH_SECONDS = 1500
 
@@ -39,16 +39,17 @@ class Result:
         return hashlib.sha256(repr((records, self.history.runs)).encode()).hexdigest()
 
 
-def simulate(seed):
+def simulate(seed, faults=None, work=None):
+    """To look for one bug, name the only `faults` to inject, or the only `work`: upgrades or recoveries."""
     errors = []
     with _seeded_backoff(seed), _logged_errors(errors), asyncio.Runner(loop_factory=FreezingLoop) as runner:
         runner.get_loop().set_exception_handler(lambda _, details: errors.append(repr(details)))
-        history, fault_counts = runner.run(_play(random.Random(seed), errors))
+        history, fault_counts = runner.run(_play(random.Random(seed), errors, faults, work))
     violations = [Violation("runtime", "internal-error", error) for error in errors] + check_all(history)
     return Result(seed, history, violations, +fault_counts)
 
 
-async def _play(rng, errors):
+async def _play(rng, errors, faults, work):
     site = Site(rng, errors)
     users, nemesis, snapshots = Users(site), Nemesis(site), []
     clusters = CLUSTERS[: rng.choice([1, 2, 3])]
@@ -60,11 +61,13 @@ async def _play(rng, errors):
     await site.start()
     await upgrades.set_up()
     await recoveries.set_up()
+    actions = {"upgrades": upgrades.actions, "recoveries": recoveries.actions}
+    actions = actions[work] if work else upgrades.actions + recoveries.actions
     for _ in range(ACTIONS):
-        users.later(FAULTY_SECONDS, rng.choice(upgrades.actions + recoveries.actions))
+        users.later(FAULTY_SECONDS, rng.choice(actions))
     for _ in range(8):
         site.later(rng.uniform(0, FAULTY_SECONDS), snapshot)
-    await nemesis.run(FAULTY_SECONDS)
+    await nemesis.run(FAULTY_SECONDS, faults)
 
     users.is_active = False
     await recoveries.heal()

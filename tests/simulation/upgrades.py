@@ -28,6 +28,7 @@ class Upgrades:
             *[self._ask_the_impossible] * 2,
             *[self._cancel] * 2,
             self._observe_pool,
+            *[self._add_pool] * 2,
             self._open_fast_channel,
             self._remove,
         ]
@@ -48,8 +49,8 @@ class Upgrades:
         else:
             await self._users.send("ClusterObserved", cluster=cluster, activeVersions=versions)
 
-    async def _ask(self, type_name, version, known_as=None, **data):
-        pick, cluster = self._random.choice, self._random.choice(self._clusters)
+    async def _ask(self, type_name, version, known_as=None, cluster=None, **data):
+        pick, cluster = self._random.choice, cluster or self._random.choice(self._clusters)
         if self._random.random() < 0.15:
             data["notAfter"] = (self._site.clock.now() + timedelta(seconds=pick([0.1, 3, 20]))).isoformat()
         if self._fast_since and self._random.random() < 0.5:
@@ -88,6 +89,12 @@ class Upgrades:
 
     async def _observe_pool(self):
         await self._observe(self._random.choice(self._clusters), self._random.choice(POOLS), RELEASES[:1])
+
+    async def _add_pool(self):
+        """The request comes so soon after the fact that it depends on that it could overtake it."""
+        cluster, pool = self._random.choice(self._clusters), self._users.next_id()
+        await self._observe(cluster, pool, RELEASES[:1])
+        await self._ask("SetNodePoolVersion", POOL_TOP, self._users.allowed, cluster=cluster, nodePool=pool)
 
     async def _open_fast_channel(self):
         self._site.graphs.set_graph("fast-4.20", GRAPH)

@@ -1,0 +1,39 @@
+import pytest
+
+from tests.promises import CHECKERS
+from tests.simulation.__main__ import main
+from tests.simulation.bugs import BUGS
+from tests.simulation.planting import planted
+from tests.simulation.scenario import simulate
+
+# Any change to the code reshuffles what each seed does, so no test relies on one.
+SEEDS = range(1, 301)
+
+
+def test_every_promise_has_a_planted_bug():
+    assert {bug.promise for bug in BUGS.values()} == set(CHECKERS)
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_the_simulation_catches(name):
+    bug = BUGS[name]
+
+    def is_caught(seed):
+        return (bug.promise, bug.anomaly) in [
+            violation[:2] for violation in simulate(seed, bug.faults, bug.work).violations
+        ]
+
+    with planted(bug.edit):
+        seed = next(filter(is_caught, SEEDS), None)
+    assert seed, f"no seed showed {bug.promise} {bug.anomaly}"
+    assert simulate(seed, bug.faults, bug.work).violations == []
+
+
+def test_the_command_names_the_seed_that_replays_a_failure(capsys):
+    with planted(BUGS["no deadline until the resolver answers"].edit):
+        status = main(["--first-seed", "7", "--seeds", "3", "--jobs", "1"])
+    printed = capsys.readouterr().out
+    assert status == 1
+    assert "make simulate FIRST_SEED=" in printed
+    assert "P2 no-deadline" in printed
+    assert "3 seeds from 7" in printed
