@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -12,15 +13,12 @@ from intentd.log import Partition
 from intentd.metrics import EXECUTOR, TRACKER
 from intentd.topics import topic_name
 from tests.harness.installation import Installation, wait_for
-from tests.kubernetes.gpu_node import CLUSTER, IMAGE, OUR_TAINT, TENANTS, unique
+from tests.kubernetes.gpu_node import CLUSTER, IMAGE, OUR_TAINT, TENANTS, GpuNode, unique
 from tests.kubernetes.scenario import Scenario
 from tests.unit.runners.waiting import in_an_hour, until
 
 GRACE = timedelta(seconds=1)
-# The test must act before a Job's deadline, and then wait for it to pass.
-SHORT = timedelta(seconds=5)
-SHORT_JOB = {"timeouts": {"reset_seconds": SHORT.seconds}}
-SHORT_DRAIN = {"drain": {"timeout_seconds": SHORT.seconds}}
+DEADLINES = [timedelta(seconds=seconds) for seconds in (4, 15, 60)]
 
 EXECUTOR_CONFIG = """
 [clusters.{cluster}]
@@ -72,6 +70,34 @@ async def make_gpu(services, make_node):
 @pytest.fixture
 def gpu(make_gpu):
     return make_gpu()
+
+
+async def approved_in_time(make_gpu, prepare, act):
+    """Approve a GPU and `act` on it before a deadline that is short enough to wait for afterwards.
+
+    A stalled machine can miss that. Then it all happens again, to another GPU with a longer deadline.
+    """
+    for limit in DEADLINES:
+        gpu = make_gpu()
+        await prepare(gpu, limit.seconds)
+        too_late = datetime.now(UTC) + limit
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(limit.seconds):
+                await gpu.approve()
+                result = await act(gpu)
+            if datetime.now(UTC) < too_late:
+                return gpu, limit, result
+    pytest.fail(f"the attempt did not get far enough within {limit}")
+
+
+async def job_changed_in_time(make_gpu, change):
+    async def act(gpu):
+        job, pod = await gpu.running_job()
+        await until(lambda: gpu.node.jobs()[0].status.startTime)
+        change(gpu.node, job.name)
+        return job, pod
+
+    return await approved_in_time(make_gpu, lambda gpu, s: gpu.wedge(timeouts={"reset_seconds": s}), act)
 
 
 async def test_a_tainted_device_is_drained_for_reset_once_and_put_back_in_service(gpu):
@@ -143,14 +169,13 @@ async def test_a_job_stuck_at_failure_target_is_overdue_and_holds_its_node_until
     assert await gpu.is_released()
 
 
-async def test_a_deleted_job_is_missing_at_its_own_deadline_and_is_never_created_again(gpu, runner):
+async def test_a_deleted_job_is_missing_at_its_own_deadline_and_is_never_created_again(make_gpu, runner):
+    gpu, limit, (job, pod) = await job_changed_in_time(make_gpu, GpuNode.delete_job)
     node = gpu.node
-    job, pod = await gpu.run_job(**SHORT_JOB)
-    node.delete_job(job.name)
     await gpu.apply_plan(timeouts={"reset_seconds": 3600})
 
     outcome = await gpu.ends("JobMissing")
-    assert outcome.end_time - outcome.start_time >= SHORT
+    assert outcome.end_time - outcome.start_time >= limit
     await gpu.hold("True", saying="its pod is still there")
     await until(lambda: node.is_evicted(pod))
     node.kubelet.confirm_deletions(node.name)
@@ -159,10 +184,10 @@ async def test_a_deleted_job_is_missing_at_its_own_deadline_and_is_never_created
     assert (node.jobs(), await node.count_pods_ever(job.name)) == ([], 1)
 
 
-async def test_a_running_job_follows_its_own_raised_deadline_and_not_the_edited_plan(gpu):
-    job, pod = await gpu.run_job(**SHORT_JOB)
-    gpu.node.edit_job(job.name, activeDeadlineSeconds=3600)
-    long_overdue = datetime.now(UTC) + SHORT + 2 * GRACE
+async def test_a_running_job_follows_its_own_raised_deadline_and_not_the_edited_plan(make_gpu):
+    raise_deadline = partial(GpuNode.edit_job, activeDeadlineSeconds=3600)
+    gpu, limit, (_, pod) = await job_changed_in_time(make_gpu, raise_deadline)
+    long_overdue = datetime.now(UTC) + limit + 2 * GRACE
     await gpu.apply_plan(timeouts={"reset_seconds": 1})
 
     await until(lambda: datetime.now(UTC) > long_overdue)
@@ -173,11 +198,18 @@ async def test_a_running_job_follows_its_own_raised_deadline_and_not_the_edited_
     await gpu.ends("Succeeded")
 
 
-async def test_a_budget_times_the_drain_out_naming_the_pod_and_the_node_is_freed(gpu):
-    tenant = gpu.node.run_pod()
-    budget = await gpu.node.protect(tenant)
-    await gpu.wedge(**SHORT_DRAIN)
-    await gpu.approve()
+async def test_a_budget_times_the_drain_out_naming_the_pod_and_the_node_is_freed(make_gpu):
+    protected = {}
+
+    async def protect_a_tenant(gpu, seconds):
+        tenant = gpu.node.run_pod()
+        protected[gpu] = tenant, await gpu.node.protect(tenant)
+        await gpu.wedge(drain={"timeout_seconds": seconds})
+
+    gpu, _, _ = await approved_in_time(
+        make_gpu, protect_a_tenant, lambda gpu: gpu.incident("draining", saying=protected[gpu][1])
+    )
+    tenant, budget = protected[gpu]
 
     message = (await gpu.ends("DrainTimedOut")).error.message
     assert f"{TENANTS}/{tenant.metadata.name}" in message
@@ -186,10 +218,9 @@ async def test_a_budget_times_the_drain_out_naming_the_pod_and_the_node_is_freed
     assert (gpu.node.is_evicted(tenant), gpu.node.jobs()) == (False, [])
 
 
-async def test_a_job_suspended_again_gets_no_pod_from_a_late_start_and_ends_overdue(gpu, runner):
+async def test_a_job_suspended_again_gets_no_pod_from_a_late_start_and_ends_overdue(make_gpu, runner):
+    gpu, _, (job, pod) = await job_changed_in_time(make_gpu, partial(GpuNode.edit_job, suspend=True))
     node = gpu.node
-    job, pod = await gpu.run_job(**SHORT_JOB)
-    node.edit_job(job.name, suspend=True)
     await until(lambda: node.is_evicted(pod))
     node.kubelet.confirm_deletions(node.name)
     await runner.start(job, in_an_hour())

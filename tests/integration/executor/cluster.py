@@ -103,12 +103,15 @@ class Cluster:
             timeouts={"verify_seconds": 0, **timeouts},
         )
         await self.client.submit(plan)
+        await self.report("wedged")
+        return await self.incident("waiting-approval")
+
+    async def report(self, health):
         await self.client.submit(
             DeviceObserved(
-                cluster=CLUSTER, node="gpu-1", pci_address="02:00.0", device_id="e20b", health="wedged"
+                cluster=CLUSTER, node="gpu-1", pci_address="02:00.0", device_id="e20b", health=health
             )
         )
-        return await self.incident("waiting-approval")
 
     async def approve(self, incident, attempt=1, id=None):
         return await self.run(

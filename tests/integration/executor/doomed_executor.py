@@ -1,12 +1,15 @@
 """Runs the real executor, and SIGKILLs it at each given point of its command runner, such as `after:start`.
 
 Each life is a fork, which saves importing everything again. The last life goes on until SIGTERM.
+If DOOMED_WAITS_FOR names a file, no life but the first begins until that exists.
 """
 
 import asyncio
 import os
 import signal
 import sys
+import time
+from pathlib import Path
 
 from intentd.metrics import EXECUTOR
 from intentd.runtime.process import run_process
@@ -51,6 +54,8 @@ def main(points):
         if status != -signal.SIGKILL:
             sys.exit(f"ended with {status} before reaching {point}")
         print(f"killed at {point}", flush=True)
+        while (gate := os.environ.get("DOOMED_WAITS_FOR")) and not Path(gate).exists():
+            time.sleep(0.05)
     live(None)
 
 

@@ -33,6 +33,23 @@ async def test_killed_before_and_after_each_step_an_attempt_runs_its_command_onc
     assert (cluster.times_run("slot"), cluster.times_run("release")) == (1, 1)
 
 
+async def test_killed_before_and_after_voiding_an_attempt_never_runs_its_command(cluster):
+    points = ["before:start", *around("void")]
+    cluster.configure(slot="true", release="true")
+    cluster.start_executor(*points, DOOMED_WAITS_FOR=str(cluster.folder / "healed"))
+    incident = await cluster.wedge()
+    await cluster.approve(incident)
+    await cluster.killed_at("before:start")
+    await cluster.report("healthy")
+    (cluster.folder / "healed").touch()
+
+    assert (await cluster.attempt(incident)).status == "Canceled"
+    await cluster.released()
+    assert cluster.kills() == points
+    assert [claim.name for claim in cluster.folder.glob("state/*/jobs/*/claim.*")] == ["claim.voided"]
+    assert (cluster.times_run("slot"), cluster.times_run("release")) == (0, 1)
+
+
 async def test_a_killed_job_holds_its_node_across_crashes_until_a_person_releases_it(cluster):
     cluster.configure(slot=UNTIL_TOLD, release="true")
     cluster.start_executor(*around("stop"))
