@@ -49,6 +49,10 @@ class OperationTracker(Service):
     def keys_for_deadline(self, key: str) -> Iterable[str]:
         return (OPERATIONS.key(key),)
 
+    def keys_behind(self, key: str, stored: bytes) -> Iterable[str]:
+        if OPERATIONS.owns(key) and (operation := OPERATIONS.parse(stored).operation).request:
+            yield QUEUES.key(queue_key(operation.cluster, operation.resource))
+
     def on_event(self, tx: Transaction, event: Event[Any]) -> None:
         if isinstance(event.data, ConditionChanged | JobVerdict):
             on_report(tx, self._lifecycle, event.data)

@@ -76,11 +76,17 @@ class RecoveryExecutor(Service):
             yield state.DEVICES.key(prefix + faults.device_key(report.node, report.pci_address))
             yield state.REMOVALS.key(prefix + report.node)
             yield state.REMOVALS.key(prefix)
+            if report.health != "healthy":
+                yield state.HELD_NODES.key(prefix + report.node)
 
     def keys_for_deadline(self, key: str) -> Iterable[str]:
         cluster, task, name = key.split("/", 2)
         if task in (Task.ATTEMPT, Task.COOL_OFF, Task.ENQUEUED):
             yield state.INCIDENTS.key(f"{cluster}/{name}")
+
+    def keys_behind(self, key: str, stored: bytes) -> Iterable[str]:
+        if state.DEVICES.owns(key) and (device := state.DEVICES.parse(stored)).incident_id:
+            yield state.INCIDENTS.key(f"{device.report.cluster}/{device.incident_id}")
 
     def on_event(self, tx: Transaction, event: Event[Any]) -> None:
         step = self._step(tx, event.cluster)

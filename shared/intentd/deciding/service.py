@@ -50,6 +50,10 @@ class Service(ABC):
         """Likewise for a deadline or a start."""
         return ()
 
+    def keys_behind(self, key: str, stored: bytes) -> Iterable[str]:
+        """Likewise, those that only an entity can name. Asked of each that those two had to load."""
+        return ()
+
     @abstractmethod
     def on_event(self, tx: Transaction, event: Event[Any]) -> None:
         """On an intent topic the data may be InvalidIntent. Raise Refused to make a dead letter."""

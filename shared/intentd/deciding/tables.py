@@ -24,6 +24,9 @@ class Table(Generic[M]):
     def key(self, key: str) -> str:
         return f"{self.name}:{key}"
 
+    def owns(self, key: str) -> bool:
+        return key.startswith(f"{self.name}:")
+
     def parse(self, stored: bytes) -> M:
         entity: M = self.model.__pydantic_validator__.validate_json(stored)
         return entity

@@ -1,6 +1,7 @@
 """A shard's state under one epoch: steps gather into a batch, which is committed and then published."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -105,11 +106,14 @@ class Ledger:
                 await self._load(needed)
 
     async def preload(self, keys: Iterable[str]) -> None:
-        absent = self._state.absent(keys)
-        for first in range(0, len(absent), _KEYS_PER_READ):
-            some = absent[first : first + _KEYS_PER_READ]
-            for key, value in zip(some, await self._store.get(self.shard, some), strict=True):
-                self._state.remember(key, value)
+        """These, and what they lead to, in two calls where the steps would make one each."""
+        behind: list[str] = []
+        for key in await self._load_keys(keys):
+            if stored := self._state.get(key):
+                # An entity that can't be parsed is left for its step, where the damage is contained.
+                with suppress(ValueError):
+                    behind += self._context.service.keys_behind(key, stored)
+        await self._load_keys(behind)
 
     async def commit(self) -> Batch:
         """Stores the batch with its offsets and its outbox, which replaces the last batch's."""
@@ -154,8 +158,17 @@ class Ledger:
     def age_cache(self) -> None:
         self._state.age()
 
+    async def _load_keys(self, keys: Iterable[str]) -> list[str]:
+        """Returns those that were not in memory."""
+        absent = self._state.absent(keys)
+        for first in range(0, len(absent), _KEYS_PER_READ):
+            some = absent[first : first + _KEYS_PER_READ]
+            for key, value in zip(some, await self._store.get(self.shard, some), strict=True):
+                self._state.remember(key, value)
+        return absent
+
     async def _load(self, needed: NotLoaded) -> None:
-        await self.preload(needed.keys)
+        await self._load_keys(needed.keys)
         if needed.index is not None:
             # Each uncommitted change can take one member out of what Redis returns.
             count = max(needed.count, INDEX_PAGE) + len(self._state.scores.get(needed.index, ()))
