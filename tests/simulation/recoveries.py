@@ -111,7 +111,7 @@ class Recoveries:
                 "reflashSeconds": 20,
                 "verifySeconds": pick([0, 8, 8]),
             },
-            drain={"enable": pick([True, True, False]), "timeoutSeconds": pick([6, 30, 30])},
+            drain={"enable": pick([True, True, False]), "timeoutSeconds": pick([6, 30, 30, 120])},
             firmware=pick([{"file": "gpu.bin"}] * 3 + [None]),
         )
 

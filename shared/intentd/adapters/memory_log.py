@@ -17,7 +17,7 @@ class MemoryLog:
         self._clock = clock
         self.records_per_poll = records_per_poll
         self.topics: dict[str, list[list[Record]]] = {}
-        self._topic_ids: dict[str, str] = {}
+        self.ids: dict[str, str] = {}
         self._created = counting(1)
         self.groups: defaultdict[str, MemoryGroup] = defaultdict(MemoryGroup)
         self.readers: list[MemoryReader] = []
@@ -31,15 +31,13 @@ class MemoryLog:
         for topic in topics:
             if topic not in self.topics:
                 self.topics[topic] = [[] for _ in range(partitions)]
-                self._topic_ids[topic] = str(next(self._created))
+                self.ids[topic] = str(next(self._created))
 
     async def topic_settings(self, topics: Iterable[str]) -> dict[str, dict[str, str]]:
         return {topic: {"message.timestamp.type": "LogAppendTime"} for topic in topics}
 
     async def topic_ids(self, topics: Sequence[str]) -> dict[str, str]:
-        return {
-            topic: id for topic, id in self._topic_ids.items() if topic in topics and topic in self.topics
-        }
+        return {topic: id for topic, id in self.ids.items() if topic in topics and topic in self.topics}
 
     async def publish(self, messages: Sequence[Message]) -> None:
         now_ms = to_micros(self._clock.now()) // 1000

@@ -1,0 +1,125 @@
+"""A release must go on from what an earlier one stored. If this fails, migrate: don't remake the fixture."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from intentd import metrics
+from intentd.events import RECOVERY_ATTEMPT, IncidentState, Topic
+from intentd.store import FORMAT
+from intentd_cli.local.redis_server import RedisServer
+from intentd_operation_tracker.state import OPERATIONS
+from intentd_recovery_executor.state import CLOSED_STATES, INCIDENTS
+from tests.formats.frozen_world import FrozenWorld
+from tests.promises import History, JobRun, check_all, left_open, read_topics
+from tests.promises.evidence import code_of
+
+FOLDER = Path(__file__).parent
+
+
+@pytest.fixture
+def world(tmp_path):
+    server = RedisServer(tmp_path, arguments=["--appendonly", "no"])
+    server.start()
+    world = FrozenWorld(server.url)
+    try:
+        world.load(json.loads((FOLDER / "format_1.json").read_text()))
+        yield world
+    finally:
+        world.close()
+        server.kill()
+
+
+def test_the_present_format_has_a_fixture():
+    assert (FOLDER / f"format_{FORMAT}.json").exists(), "run python -m tests.formats.make_fixture"
+
+
+def test_the_fixture_has_everything_open(world):
+    incidents = world.stored(metrics.EXECUTOR, INCIDENTS).values()
+    assert {incident.state for incident in incidents} == set(IncidentState) - set(CLOSED_STATES)
+    operations = world.stored(metrics.TRACKER, OPERATIONS)
+    for uid, (status, waits_for) in {
+        "offered/intents/upgrade": ("Accepted", "version-resolver"),
+        "unpublished/intents/upgrade": ("Accepted", "version-resolver"),
+        "awaiting-observation/intents/upgrade": ("Accepted", "not been observed"),
+        "awaiting-graph/intents/upgrade": ("Accepted", "503"),
+        "rolling-out/intents/upgrade": ("Updating", "only active"),
+        "rolling-out/intents/queued": ("Accepted", "queued"),
+    }.items():
+        assert operations[uid].operation.status == status
+        assert waits_for in operations[uid].operation.message
+    assert all(changed.cluster != "unpublished" for changed in world.published(Topic.OPERATIONS))
+    assert world.redis.keys("intentd:{version-resolver:*}:call:*")
+    assert world.redis.keys("intentd:{recovery-executor:*}:call:*")
+
+
+def test_all_that_was_open_runs_to_its_end(world):
+    world.start_services()
+    _finish_upgrades(world)
+    _finish_recoveries(world)
+    world.advance(100)
+
+    ended = [outcome for outcome in world.outcomes() if outcome.request]
+    assert {(outcome.cluster, outcome.name): code_of(outcome) for outcome in ended} == {
+        **{(cluster, "upgrade"): "Succeeded" for cluster in _UPGRADING},
+        ("rolling-out", "queued"): "Succeeded",
+        ("never-rolled-out", "upgrade"): "RolloutTimedOut",
+        ("rejected", "upgrade"): "InvalidRequestContent",
+    }
+    attempts = [outcome for outcome in world.outcomes() if outcome.kind == RECOVERY_ATTEMPT]
+    assert sorted((outcome.cluster, code_of(outcome)) for outcome in attempts) == sorted(
+        [
+            *((cluster, "Succeeded") for cluster in _RECOVERING),
+            ("failed", "JobFailed"),
+            ("stopping", "JobOverdue"),
+        ]
+    )
+    incidents = world.stored(metrics.EXECUTOR, INCIDENTS).values()
+    assert {incident.state for incident in incidents} == {IncidentState.SUCCEEDED}
+    assert len(world.runner.runs) == len(attempts)
+    assert (world.runner.held, world.dead_letters(), world.metric(metrics.BUGS)) == ({}, [], 0)
+    assert check_all(_history(world)) == []
+
+
+_UPGRADING = ("rolling-out", "offered", "unpublished", "unread", "awaiting-observation", "awaiting-graph")
+_RECOVERING = (
+    *(state.value for state in IncidentState if state not in CLOSED_STATES),
+    "starting",
+    "stopping",
+)
+
+
+def _finish_upgrades(world):
+    def observe_pool(cluster, version):
+        world.send("NodePoolObserved", cluster=cluster, nodePool="a", activeVersions=[version])
+
+    world.send("ClusterObserved", cluster="awaiting-observation", activeVersions=["4.20.9"])
+    observe_pool("awaiting-observation", "4.20.1")
+    world.advance(1)
+    assert {rollout.cluster for rollout in world.rollouts()} == {*_UPGRADING, "never-rolled-out"}
+    for cluster in _UPGRADING:
+        observe_pool(cluster, "4.20.2")
+
+
+def _finish_recoveries(world):
+    world.apply_plan("missing-plan")
+    world.approve("waiting-approval")
+    world.apply_plan("missing-firmware", id="firmware", firmware={"file": "gpu.bin"})
+    world.send("ResumeRecovery", cluster="blocked")
+    world.approve("failed", id="again", attempt=2)
+    world.approve("stopping", id="again", attempt=2)
+    world.runner.kill(world.runner.runs[0])
+    world.advance(40)
+    for cluster in _RECOVERING:
+        world.report_device(cluster, "healthy")
+
+
+def _history(world):
+    runs = [
+        JobRun(run.spec.cluster, run.spec.node, run.spec.name, run.started_at, run.ends_at, run.deadline)
+        for run in world.runner.runs
+    ]
+    records = world.run(read_topics(world.log, world.settings.prefix, world.partitions))
+    unfinished = world.run(left_open(world.store, world.partitions))
+    return History(world.settings, world.partitions, records, runs, unfinished)
