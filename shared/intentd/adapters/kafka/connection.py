@@ -121,12 +121,14 @@ async def _stop(client: Any) -> None:
     # An orderly stop waits for the broker. If that takes too long, the client's tasks are cancelled,
     # or they would go on trying for ever.
     await _briefly(client.stop if hasattr(client, "stop") else client.close)
-    for name in ("_sender", "_coordinator", "_fetcher"):
-        for task in _tasks_of(getattr(client, name, None)):
-            task.cancel()
+    parts = [getattr(client, name, None) for name in ("_sender", "_coordinator", "_fetcher")]
+    tasks = [task for part in parts for task in _tasks_of(part)]
+    for task in tasks:
+        task.cancel()
     if network := getattr(client, "client", None) or getattr(client, "_client", None):
         await _briefly(network.close)
-    if accumulator := getattr(client, "_message_accumulator", None):
+    if tasks and (accumulator := getattr(client, "_message_accumulator", None)):
+        await asyncio.wait(tasks, timeout=_STOP_SECONDS)  # The sender first puts back what it had in flight.
         _abandon_batches(accumulator)
 
 
