@@ -178,6 +178,11 @@ class Recoveries:
         if incident is None or (seen := (incident.id, incident.state, incident.next_attempt)) in self._seen:
             return
         self._seen.add(seen)
+        if incident.state is IncidentState.FAILED and chance > 0.7:
+            # It was meant for the attempt that has just failed.
+            self._users.later(
+                1, partial(self._approve, cluster, incidentId=incident.id, attempt=incident.next_attempt - 1)
+            )
         if incident.state in (IncidentState.WAITING_APPROVAL, IncidentState.FAILED) and chance < 0.8:
             approve = partial(self._approve, cluster, incidentId=incident.id, attempt=incident.next_attempt)
             self._users.later(5, approve)
