@@ -96,7 +96,12 @@ class Inventory:
             if before.health != "healthy"
         }
         devices = devices_of(self._slices.get(node.name, {}).values(), self._config)
-        observed = filter(None, (self._observe(node, device) for device in devices))
+        # The slice that is missing from a pool may be the one that shows the fault.
+        observed = [
+            each
+            for device in devices
+            if (each := self._observe(node, device)) and (device.pool_is_whole or each.health != "healthy")
+        ]
         # Partitions of one GPU share its address.
         for each in sorted(observed, key=lambda each: _WORST_LAST.index(each.health)):
             present[each.pci_address] = each

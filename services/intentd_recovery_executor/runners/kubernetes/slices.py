@@ -1,5 +1,6 @@
 """Reading GPUs out of ResourceSlices."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -16,6 +17,8 @@ _PCI_ADDRESS: TypeAdapter[str] = TypeAdapter(PciAddress)
 @dataclass(frozen=True)
 class SliceDevice:
     pool: str
+    pool_is_whole: bool
+    """All of the pool's slices are there."""
     name: str
     pci_address: str | None
     device_id: str | None
@@ -29,11 +32,14 @@ def devices_of(slices: Iterable[ResourceSlice], config: KubernetesCluster) -> It
     newest: dict[str, int] = {}
     for spec in specs:
         newest[spec.pool.name] = max(spec.pool.generation, newest.get(spec.pool.name, 0))
+    counts = Counter((spec.pool.name, spec.pool.generation) for spec in specs)
     for spec in specs:
         if spec.pool.generation == newest[spec.pool.name]:
+            whole = counts[spec.pool.name, spec.pool.generation] >= spec.pool.resourceSliceCount
             for device in spec.devices or []:
                 yield SliceDevice(
                     pool=spec.pool.name,
+                    pool_is_whole=whole,
                     name=device.name,
                     pci_address=_clean_address(
                         _attribute(device, config.driver, config.pci_address_attribute)
