@@ -198,6 +198,13 @@ class HeldNode(Model):
     condition: Condition | None = None
     """NodeHeld, as last published. Its message says what the release waits for."""
 
+    @property
+    def is_stuck(self) -> bool:
+        """Its attempt is over, and it may take a person to free it."""
+        return self.phase is not HoldPhase.ATTEMPT and (
+            self.condition is not None and self.condition.reason not in ("Recovering", "Releasing")
+        )
+
 
 class SeenIntent(Model):
     fingerprint: str

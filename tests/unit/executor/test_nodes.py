@@ -2,10 +2,16 @@ from contextlib import nullcontext
 
 import pytest
 
+from intentd import metrics
 from intentd_recovery_executor.runners.protocol import Hold
+from intentd_recovery_executor.state import HELD_NODES
 from tests.unit.executor.fleet import CONFIG, OTHER_MODEL, code, failing, hanging, slow
 
 SECOND_GPU = "0000:03:00.0"
+
+
+def stuck_nodes(fleet):
+    return [held.hold.node for held in fleet.stored(metrics.EXECUTOR, HELD_NODES).values() if held.is_stuck]
 
 
 def nodes_run(fleet):
@@ -121,8 +127,9 @@ def test_a_person_can_free_a_node_whose_release_keeps_failing(planned):
     planned.begin(failing(), node="a")
     planned.begin(hanging(), node="b")
     planned.advance(30)
+    assert stuck_nodes(planned) == ["a"]
     assert code(planned.ask("ReleaseNode", node="a", actor="sre")) == "Succeeded"
-    assert (planned.held(), nodes_run(planned)) == (["b"], ["a", "b"])
+    assert (planned.held(), nodes_run(planned), stuck_nodes(planned)) == (["b"], ["a", "b"], [])
     planned.runner.unreachable_for = set()
     planned.advance(305)
     assert list(planned.runner.held) == [("east", "b")]
@@ -132,6 +139,7 @@ def test_releasing_an_unstopped_jobs_node_by_hand_still_waits_for_the_runner(pla
     planned.runner.unreachable_for = {"release"}
     planned.begin(hanging())
     planned.advance(365)
+    assert stuck_nodes(planned) == ["gpu-1"]
     planned.ask("ReleaseNode", node="gpu-1", actor="sre")
     assert planned.conditions("NodeHeld")[-1].condition.reason == "ReleaseFailing"
 

@@ -19,7 +19,6 @@ from intentd_recovery_executor.state import (
     INCIDENTS,
     Cluster,
     HeldNode,
-    HoldPhase,
     IncidentRecord,
 )
 
@@ -62,9 +61,9 @@ class _Situation:
                 say(f"{name} is paused: {cluster.pause.message}", style="yellow")
                 say(f"  intentd recovery resume {name}")
         for key, held in sorted(self.held_nodes.items()):
-            if held.phase is HoldPhase.STOPPING and (only is None or key == f"{only.cluster}/{only.node}"):
+            if held.is_stuck and (only is None or key == f"{only.cluster}/{only.node}"):
                 say(f"{key} is held:", held.condition.message if held.condition else None, style="yellow")
-                say(f"  once its Job has stopped: intentd recovery release {key.replace('/', ' ')}")
+                say(f"  once you know that nothing runs on it: intentd recovery release {key.replace('/', ' ')}")
 
 
 async def _situation(cluster: str | None) -> _Situation:
