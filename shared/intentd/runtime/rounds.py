@@ -122,7 +122,7 @@ class Rounds:
                 if original.topic != topic and original.topic in context.inputs.requests:
                     # A rerouted pause or cancel must not overtake the earlier request that it is meant to undo.
                     await self._read(original.topic, ends, original.timestamp_ms)
-                await self._steps.record(original, sorted_as)
+                await self._steps.record(original, sorted_as, was_rerouted=original.topic != topic)
                 offsets[topic] = record.offset + 1
                 await self._settle_if_full()
             # Records that need no step would otherwise never give other tasks a turn.

@@ -5,15 +5,18 @@ from datetime import timedelta
 from typing import Any
 
 from intentd import metrics
-from intentd.deciding import Call, Transaction
+from intentd.deciding import Call, Table, Transaction
 from intentd.deciding.tables import DEADLINES
 from intentd.errors import Fatal
-from intentd.events import DeadLetterReason, Event, Refused
+from intentd.events import DeadLetterReason, Event, Model, Refused
 from intentd.log import Message, Record
 from intentd.runtime.context import Context
 from intentd.runtime.intake import dead_letter
 from intentd.runtime.ledger import Ledger
 from intentd.times import to_micros
+
+_REFUSED = Table("refused", Model)
+"""The rerouted records that have their dead letter."""
 
 
 class Steps:
@@ -22,14 +25,17 @@ class Steps:
         self._service = context.service
         self._ledger = ledger
 
-    async def record(self, record: Record, sorted_as: Event[Any] | Message | Refused | None) -> None:
+    async def record(
+        self, record: Record, sorted_as: Event[Any] | Message | Refused | None, *, was_rerouted: bool
+    ) -> None:
         match sorted_as:
             case Event() as event:
-                await self._event(record, event)
+                if refusal := await self._event(event):
+                    await self._refuse(record, refusal, was_rerouted, event.traceparent)
             case Message() as rerouted:
                 await self._must(lambda tx: _reroute(tx, rerouted))
             case Refused() as refusal:
-                await self._must(lambda tx: _dead_letter(tx, record, refusal))
+                await self._refuse(record, refusal, was_rerouted)
 
     async def result(self, key: str, call: Call, result: object) -> None:
         def handle(tx: Transaction) -> None:
@@ -59,10 +65,10 @@ class Steps:
         await self._must(self._service.on_state_lost)
         self._ledger.checkpoint.loss_unhandled = False
 
-    async def _event(self, record: Record, event: Event[Any]) -> None:
+    async def _event(self, event: Event[Any]) -> Refused | None:
         error = await self._ledger.step(lambda tx: self._service.on_event(tx, event), event.traceparent)
         if error is None:
-            return
+            return None
         if isinstance(error, Refused):
             reason, message = error.reason, error.message
         else:
@@ -73,8 +79,23 @@ class Steps:
             self._count(error, event_id=event.id)
             if bug := await self._ledger.step(lambda tx: self._service.on_bug(tx, event), event.traceparent):
                 self._count(bug, event_id=event.id)
-        refusal = Refused(reason, message, event.id, event.cluster)
-        await self._must(lambda tx: _dead_letter(tx, record, refusal), event.traceparent)
+        return Refused(reason, message, event.id, event.cluster)
+
+    async def _refuse(
+        self, record: Record, refusal: Refused, was_rerouted: bool, traceparent: str | None = None
+    ) -> None:
+        def handle(tx: Transaction) -> None:
+            # Rerouting delivers at least once. The services drop other repeats, by id or by time.
+            if was_rerouted:
+                origin = f"{record.topic}/{record.partition}/{record.offset}/{record.timestamp_ms}"
+                if tx.get(_REFUSED, origin):
+                    return
+                tx.put(
+                    _REFUSED, origin, Model(), expire_after_seconds=self._context.settings.retention_seconds
+                )
+            _dead_letter(tx, record, refusal)
+
+        await self._must(handle, traceparent)
 
     async def _must(self, handler: Callable[[Transaction], None], traceparent: str | None = None) -> None:
         if error := await self._ledger.step(handler, traceparent):
