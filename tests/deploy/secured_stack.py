@@ -8,7 +8,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.protocol.admin import CreateAclsRequest
 
 from deploy.kafka_acls import PAGE, Grant, roles
-from intentd.metrics import SERVICES
+from intentd.metrics import EXECUTOR, SERVICES, TRACKER
 from intentd_cli.local.daemon import LOOPBACK, free_port
 from intentd_cli.local.kafka_server import KafkaServer
 from intentd_cli.local.redis_server import RedisServer
@@ -17,8 +17,8 @@ from tests.deploy.certificates import Authority
 SECRET = "hunter2"
 """Every password holds this, so that one search finds any of them."""
 
-# The users that log in by SCRAM. All can use PLAIN.
-MECHANISMS = dict.fromkeys((*SERVICES, "init"), "SCRAM-SHA-512") | {"approver": "SCRAM-SHA-256"}
+# The others use PLAIN. So must one service, since only PLAIN puts a password where a log could show it.
+MECHANISMS = {"init": "SCRAM-SHA-512", TRACKER: "SCRAM-SHA-512", EXECUTOR: "SCRAM-SHA-256"}
 LATECOMER = "latecomer"
 """A user with no ACL until a test grants one."""
 
@@ -39,6 +39,7 @@ class SecuredStack:
     def __init__(self, folder):
         self.authority = Authority(folder)
         self.server_certificate = self.authority.issue("server")
+        self._redis_client = self.authority.issue("redis-client")
         self.sasl_bootstrap, self.mutual_bootstrap = (f"{LOOPBACK}:{free_port()}" for _ in range(2))
         self.kafka = self._kafka(folder / "kafka")
         self.redis = self._redis(folder / "redis")
@@ -64,6 +65,8 @@ class SecuredStack:
             "INTENTD_REDIS_URL": f"rediss://{redis_user}@{LOOPBACK}:{self.redis.port}/0",
             "INTENTD_REDIS_PASSWORD": password(redis_user),
             "INTENTD_REDIS_SSL_CA_FILE": self.authority.file,
+            "INTENTD_REDIS_SSL_CERT_FILE": self._redis_client.cert_file,
+            "INTENTD_REDIS_SSL_KEY_FILE": self._redis_client.key_file,
         }
 
     def grant(self, grants_by_user: dict[str, list[Grant]]):
@@ -136,7 +139,7 @@ class SecuredStack:
             "tls-cert-file": self.server_certificate.cert_file,
             "tls-key-file": self.server_certificate.key_file,
             "tls-ca-cert-file": self.authority.file,
-            "tls-auth-clients": "optional",
+            "tls-auth-clients": "yes",
             "aclfile": "users.acl",
         }
         return RedisServer(

@@ -28,6 +28,7 @@ from intentd_cli.demo.gpus import ProcessGpus
 from intentd_cli.demo.graph_service import GraphService
 from intentd_cli.demo.processes import initialise
 from intentd_cli.demo.stories import story_variables, tell_stories
+from intentd_cli.local.daemon import LOOPBACK
 from intentd_cli.services import service_types
 from tests.deploy.programs import REPOSITORY
 from tests.deploy.secured_stack import LATECOMER, SECRET, SecuredStack, password
@@ -232,20 +233,32 @@ def mutual_tls(secured):
 
 
 def test_a_client_certificate_identifies_its_user(secured, run_as):
-    for_kafka = secured.authority.issue("doctor", key_password=password("key"))
-    for_redis = secured.authority.issue("reader")
-    findings = run_as(
-        "doctor",
-        "doctor",
-        "--json",
-        **mutual_tls(secured),
-        kafka_ssl_cert_file=for_kafka.cert_file,
-        kafka_ssl_key_file=for_kafka.key_file,
-        kafka_ssl_key_password=password("key"),
-        redis_ssl_cert_file=for_redis.cert_file,
-        redis_ssl_key_file=for_redis.key_file,
-    ).json
-    assert [(each["check"], each["level"]) for each in findings[:2]] == [("kafka", "ok"), ("redis", "ok")]
+    def as_owner_of(name):
+        issued = secured.authority.issue(name, key_password=password("key"))
+        return mutual_tls(secured) | {
+            "kafka_ssl_cert_file": issued.cert_file,
+            "kafka_ssl_key_file": issued.key_file,
+            "kafka_ssl_key_password": password("key"),
+        }
+
+    run_as("viewer", "dead-letters", **as_owner_of("viewer"))
+    refused = run_as("viewer", "dead-letters", expect=1, **as_owner_of("observer"))
+    assert "ACLs hide it" in " ".join(refused.err.split())
+
+
+def test_a_certificate_for_another_host_is_not_trusted(secured, run_as):
+    renamed = {
+        name: secured.variables("doctor")[f"INTENTD_{name.upper()}"].replace(LOOPBACK, "localhost")
+        for name in ("kafka_bootstrap", "redis_url")
+    }
+    findings = run_as("doctor", "doctor", "--json", expect=1, **renamed).json
+    assert ["Hostname mismatch" in finding["message"] for finding in findings] == [True, True]
+
+
+async def test_whoever_may_describe_a_topic_is_told_that_it_may_not_read_it(secured):
+    async with connect(secured, "doctor") as client, client.follow(OperationEnded) as outcomes:
+        with pytest.raises(Denied, match=r"user doctor lacks a right on topic intentd\.outcomes"):
+            await asyncio.wait_for(anext(outcomes), PATIENCE_SECONDS)
 
 
 def test_a_missing_client_certificate_is_named(secured, run_as):
@@ -290,6 +303,12 @@ def test_doctor_names_what_is_wrong(run_as, role, settings, status, advice):
 def test_a_password_in_the_redis_url_is_not_shown(secured, run_as):
     url = secured.variables("doctor")["INTENTD_REDIS_URL"].replace("@", f":{SECRET}-typo@")
     assert "wants another user or password" in run_as("viewer", "operations", expect=1, redis_url=url).err
+
+
+def test_a_sentinels_passwords_are_not_shown(secured, run_as):
+    """The server is no sentinel, so the client fails to find a master and describes what it tried."""
+    url = f"rediss+sentinel://reader:{SECRET}@{LOOPBACK}:{secured.redis.port}/master"
+    run_as("viewer", "operations", expect=3, redis_url=url, redis_sentinel_password=SECRET)
 
 
 def test_a_graph_under_a_private_ca_needs_its_ca_file(secured, graph, run_as):
