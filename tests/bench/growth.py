@@ -57,8 +57,8 @@ async def _start_on_backlog(site, driver, pools, records):
     driver.expect(steps, repeat(0))
     began = asyncio.get_running_loop().time()
     await site.start_intentd()
+    await site.caught_up()  # No answer comes until the resolver has read all reports, which can take long.
     await driver.delays()
-    await site.caught_up()
     return asyncio.get_running_loop().time() - began
 
 
