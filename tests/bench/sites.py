@@ -134,9 +134,11 @@ class Site:
         return {name: _status_kib(daemon.pid, "VmHWM") / 1024 for name, daemon in self.processes.items()}
 
     def redis_bytes(self):
+        """Less what is only passing through: buffers, and each shard's last outbox."""
         with Redis.from_url(self.redis.url) as redis:
+            outboxes = sum(redis.memory_usage(key) or 0 for key in redis.scan_iter("*:outbox", count=10_000))
             memory = redis.info("memory")
-        return memory["used_memory"] - memory["mem_clients_normal"] - memory["mem_aof_buffer"]
+        return memory["used_memory"] - memory["mem_clients_normal"] - memory["mem_aof_buffer"] - outboxes
 
     def _partitions(self, *topics):
         return self._partitions_named(topic_name(self.prefix, topic) for topic in topics)
