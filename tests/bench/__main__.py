@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import gc
 import json
+import logging
 import sys
 import time
 from pathlib import Path
@@ -42,6 +43,7 @@ _DELETE_AT_ONCE = {"log.segment.delete.delay.ms": "0"}
 def main():
     options = _options()
     options.output.parent.mkdir(parents=True, exist_ok=True)
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)  # It warns while new topics elect their leaders.
     gc.disable()  # A pause in the driver would count as latency. It collects between parts.
     # Beside the output, since /tmp may be in memory, where fsync costs nothing.
     with (
