@@ -63,7 +63,9 @@ class _Situation:
         for key, held in sorted(self.held_nodes.items()):
             if held.is_stuck and (only is None or key == f"{only.cluster}/{only.node}"):
                 say(f"{key} is held:", held.condition.message if held.condition else None, style="yellow")
-                say(f"  once you know that nothing runs on it: intentd recovery release {key.replace('/', ' ')}")
+                say(
+                    f"  once you know that nothing runs on it: intentd recovery release {key.replace('/', ' ')}"
+                )
 
 
 async def _situation(cluster: str | None) -> _Situation:
