@@ -7,6 +7,9 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest -q
 
+# The tests start hundreds of processes, and without cached bytecode each would compile every import again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: help install demo test test-unit test-kubernetes test-deploy lint format simulate chaos bench generate lock clean
 
 help: ## List the targets
@@ -24,8 +27,9 @@ $(INSTALLED): pyproject.toml requirements.lock
 demo: $(INSTALLED) ## Show both stories on a real Kafka and Redis
 	$(BIN)/intentd demo
 
+# In the folders' own order the long suites start first, and the unit tests fill the gaps at the end.
 test: lint ## Run every check that CI runs, Kubernetes and deployment included
-	$(PYTEST) -n $(WORKERS) --dist loadfile
+	$(PYTEST) -n $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 10
 
 test-unit: $(INSTALLED) ## Run the tests that need no server
 	$(PYTEST) tests/unit
