@@ -34,6 +34,8 @@ PARTS = {
     "throughput": measure_throughput,
     "latency": measure_latency,
 }
+# It bears on no target, and three times over it would take the whole past 20 minutes.
+_ONCE = ("deadlines",)
 # As Kafka's own start script has them. The local stack's default gives up speed to start sooner.
 _JVM_OPTIONS = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
 # Or one part's files would be deleted in the midst of the next.
@@ -67,7 +69,7 @@ def _measure(rig, options):
     runs = []
     for number in range(1, options.runs + 1):
         runs.append({})
-        for part in options.part or PARTS:
+        for part in options.part or [part for part in PARTS if number == 1 or part not in _ONCE]:
             began = time.monotonic()
             runs[-1][part] = asyncio.run(PARTS[part](rig, Sizes(options.scale)))
             print(f"run {number} of {options.runs}: {part} took {time.monotonic() - began:.0f} s", flush=True)

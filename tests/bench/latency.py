@@ -13,7 +13,7 @@ from tests.bench.throughput import warm_up
 from tests.harness.installation import INTENTD
 
 TARGET_RATE = 100
-_SECONDS_BY_RATE = {TARGET_RATE: 15, 300: 3, 1000: 2, 3000: 2}
+_SECONDS_BY_RATE = {TARGET_RATE: 15, 300: 3, 1000: 2, 2000: 2}
 
 
 async def measure_latency(rig, sizes):

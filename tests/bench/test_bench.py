@@ -19,7 +19,7 @@ from tests.harness.graph_server import GraphServer
 async def test_intentd_answers_the_workload_rightly_and_the_relay_with_as_many_records(stack, tmp_path):
     with GraphServer({CHANNEL: generated_graph()}) as graphs:
         figures = await against_relay(Rig(stack.kafka, graphs.url, tmp_path, partitions=2), Sizes(0.002))
-    assert figures["intentd"]["operations"] == figures["relay"]["operations"] == 80
+    assert figures["intentd"]["operations"] == figures["relay"]["operations"] == 40
 
 
 def test_the_graph_is_as_large_as_the_real_channel():

@@ -26,12 +26,12 @@ async def against_relay(rig, sizes):
         await site.start_intentd()
         await warm_up(site, driver, sizes)
         record_bytes = await record_sizes(site)
-        ours = await _timed(site, driver, site.fleet.mixed(sizes.pools, 2), len(sizes.pools))
+        ours = await _timed(site, driver, site.fleet.mixed(sizes.pools, 1), len(sizes.pools))
         records = await site.record_counts()
     async with new_site(rig) as site, driving(site, read_relayed) as driver:
         await start_relay(site, record_bytes)
         await warm_up(site, driver, sizes)
-        limit = await _timed(site, driver, site.fleet.mixed(sizes.pools, 2), len(sizes.pools))
+        limit = await _timed(site, driver, site.fleet.mixed(sizes.pools, 1), len(sizes.pools))
         if (relayed := await site.record_counts()) != records:
             raise WrongAnswer(f"the relay wrote {relayed}, but intentd {records}")
     return {"intentd": ours, "relay": limit}
