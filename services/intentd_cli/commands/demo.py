@@ -20,6 +20,8 @@ def demo(
     It starts all that it needs, leaves nothing running, and exits 1 if a story goes otherwise.
     """
     _isolate()
+    # A shell's background job starts with SIGINT ignored, which would leave no way to stop the demo cleanly.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for signal_number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(signal_number, lambda *_: signal.raise_signal(signal.SIGINT))
     if in_memory:

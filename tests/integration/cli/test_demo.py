@@ -54,10 +54,10 @@ def test_the_demo_tells_both_stories_on_real_parts_and_ignores_the_users_setting
     assert (processes_using(scratch), list(scratch.iterdir())) == ([], [])
 
 
-def test_ctrl_c_leaves_nothing_running(scratch):
+def test_an_interrupt_leaves_nothing_running_even_in_a_background_job(scratch):
     env = os.environ | {"TMPDIR": str(scratch)}
     with subprocess.Popen(
-        [*INTENTD, "demo"],
+        ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *INTENTD, "demo"],
         env=env,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
