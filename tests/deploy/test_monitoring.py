@@ -197,11 +197,14 @@ def test_gauges_are_right_with_two_replicas_after_a_crash_and_after_a_restart(wa
     def check(replicas):
         watched.wait_for_shards(replicas)
         eventually(lambda: {panel: watched.panel(*panel) for panel in expected}, expected)
+        # A shard looks up its oldest operation every few seconds, so one that just ended may still show.
         at_least = time.time() - oldest
-        age = wait_for(
-            lambda: [v for v in watched.panel("upgrades", "Oldest open operation").values() if v >= at_least]
+        wait_for(
+            lambda: any(
+                at_least <= age <= time.time() - oldest
+                for age in watched.panel("upgrades", "Oldest open operation").values()
+            )
         )
-        assert age[0] <= time.time() - oldest
 
     check(replicas=2)
     assert watched.prometheus.query("count(intentd_paused_clusters == 1)") == {(): 2}
