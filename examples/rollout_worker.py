@@ -49,7 +49,7 @@ async def work(state_file: str, *command: str) -> None:
                 # Delivery is at least once, and a late repeat would take the fleet back to an old version.
                 if revision > revisions.get(subject, 0):
                     if event["type"] == "intentd.v1.RolloutRequested":
-                        rollout = RolloutRequested.model_validate(event["data"])
+                        rollout = RolloutRequested.from_dict(event["data"])
                         if datetime.now(UTC) < rollout.deadline:
                             await client.submit(await roll_out(rollout, list(command)))
                     revisions[subject] = revision

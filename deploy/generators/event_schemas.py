@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import msgspec
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from intentd.events import EVENT_TYPES, INTENT_TOPICS, USER_TOPICS, Data
+from intentd.events import EVENT_TYPES, INTENT_TOPICS, USER_TOPICS, Data, Input, Output
 from intentd.events.fields import IntentId
 
 # AsyncAPI 3 builds on this draft.
@@ -15,21 +16,16 @@ _INPUT_NEEDS = ["id", "type", "data"]
 _OUTPUT_HAS = ["specversion", "id", "source", "type", "subject", "time", "data"]
 
 
-class _WireSchema(GenerateJsonSchema):
+class _InputSchema(GenerateJsonSchema):
     """On the wire, None is an absent field."""
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
-        if self.mode == "serialization" or schema.get("default", ...) is None:
+        if schema.get("default", ...) is None:
             return self.generate_inner(schema["schema"])
         return super().default_schema(schema)
-
-    def field_is_required(self, field: Any, total: bool) -> bool:
-        if self.mode == "serialization":
-            return field["schema"].get("default", ...) is not None
-        return super().field_is_required(field, total)
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -41,10 +37,7 @@ def event_schemas() -> dict[str, JsonSchemaValue]:
 
 def _event_schema(type_name: str, model: type[Data]) -> JsonSchemaValue:
     is_input = model.topic in USER_TOPICS
-    data = model.model_json_schema(
-        mode="validation" if is_input else "serialization", schema_generator=_WireSchema
-    )
-    definitions = data.pop("$defs", {})
+    data = _input_schema(model) if issubclass(model, Input) else _output_schema(model)
     return {
         "$schema": _DIALECT,
         "title": data.pop("title"),
@@ -60,9 +53,31 @@ def _event_schema(type_name: str, model: type[Data]) -> JsonSchemaValue:
             "time": {"type": "string", "format": "date-time"},
             "datacontenttype": {"type": "string"},
             "traceparent": {"type": "string", "description": "Passed on to what the event causes."},
-            "data": _inlined(data, definitions),
+            "data": data,
         },
     }
+
+
+def _input_schema(model: type[Input]) -> JsonSchemaValue:
+    data = model.model_json_schema(schema_generator=_InputSchema)
+    definitions = data.pop("$defs", {})
+    return _inlined(data, definitions)
+
+
+def _output_schema(model: type[Output]) -> JsonSchemaValue:
+    """A field that may be None is optional, and never null. Every other is always there."""
+    [data], definitions = msgspec.json.schema_components([model])
+    for definition in definitions.values():
+        if fields := definition.get("properties"):
+            definition["required"] = [name for name, field in fields.items() if "anyOf" not in field]
+            for field in fields.values():
+                field.pop("default", None)
+                field |= next((kind for kind in field.pop("anyOf", ()) if kind != {"type": "null"}), {})
+                if "enum" in field:
+                    field["type"] = "string"
+        else:
+            definition["type"] = "string"  # An enum.
+    return _inlined(data, definitions)
 
 
 def _id_schema(model: type[Data]) -> JsonSchemaValue:

@@ -1,15 +1,13 @@
 """Finds things in the services' stored state, by what a person would type."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from intentd.deciding import Table
-from intentd.events import Model, Operation
+from intentd.deciding.tables import M
+from intentd.events import Operation
 from intentd_cli.connections import stored_state
 from intentd_cli.errors import WRONG_USAGE, CommandError
 from intentd_operation_tracker.state import OPERATIONS
-
-M = TypeVar("M", bound=Model)
 
 
 async def list_operations(cluster: str | None) -> list[Operation]:

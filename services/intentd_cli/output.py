@@ -8,11 +8,14 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from pydantic.alias_generators import to_camel
 from rich.console import Console
 from rich.text import Text
+
+from intentd.events.model import Model, to_json
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
@@ -44,6 +47,13 @@ def say(*parts: Cell, style: str = "", stderr: bool = False) -> None:
 def print_json(data: object) -> None:
     """One line for one value, so that a stream of them is JSON Lines."""
     print(json.dumps(data), flush=True)
+
+
+def fields_of(entity: Model, names: Iterable[str]) -> dict[str, Any]:
+    """For `print_json`. Unlike the entity's stored form, it leaves out only None."""
+    values = {to_camel(name): value for name in names if (value := getattr(entity, name)) is not None}
+    fields: dict[str, Any] = json.loads(to_json(values))
+    return fields
 
 
 def print_table(

@@ -12,6 +12,7 @@ from intentd.events import (
     OperationChanged,
     OperationError,
     Refused,
+    SetNodePoolVersion,
     Status,
     Topic,
     VersionIntent,
@@ -41,7 +42,7 @@ def on_intent(tx: Transaction, lifecycle: Lifecycle, event: Event[Any]) -> None:
             lifecycle.end(tx, tracked, _cancel(tx, lifecycle, event.id, cancel))
         case VersionIntent() as intent:
             tracked.operation.resource = intent.resource
-            tracked.operation.request = VersionRequest.model_validate(vars(intent))
+            tracked.operation.request = _request_in(intent)
             lifecycle.enqueue(tx, tracked)
 
 
@@ -60,6 +61,17 @@ def new_operation(event: Event[Any]) -> Tracked:
         fingerprint=event.fingerprint(),
     )
     return Tracked(operation=operation, traceparent=event.traceparent)
+
+
+def _request_in(intent: VersionIntent) -> VersionRequest:
+    return VersionRequest(
+        node_pool=intent.node_pool if isinstance(intent, SetNodePoolVersion) else None,
+        version=intent.version,
+        channel_group=intent.channel_group,
+        accept_risks=intent.accept_risks,
+        rollout_timeout_seconds=intent.rollout_timeout_seconds,
+        not_after=intent.not_after,
+    )
 
 
 def _cancel(

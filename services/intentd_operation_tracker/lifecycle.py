@@ -108,6 +108,9 @@ def _was_published(tracked: Tracked) -> bool:
 def _rollout(kind: type[Rollout], tracked: Tracked) -> Rollout:
     operation = tracked.operation
     assert operation.request
+    assert operation.generation
+    assert operation.resolved_version
+    assert operation.rollout_deadline
     return kind(
         cluster=operation.cluster,
         operation_id=operation.name,

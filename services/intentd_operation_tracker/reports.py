@@ -10,6 +10,7 @@ from intentd.events import (
     Refused,
     Status,
 )
+from intentd.events.operations import OperationFacts
 from intentd_operation_tracker.deadlines import is_allowed
 from intentd_operation_tracker.lifecycle import Lifecycle
 from intentd_operation_tracker.sources import awaited_sources, merge, read_source, source_name
@@ -77,7 +78,7 @@ def _opened_by(
     # An operation that ended this long ago may be forgotten, and must not get a second outcome.
     if tx.now - named.start_time > lifecycle.timeouts.retention:
         raise Refused(DeadLetterReason.TOO_OLD, f"operation {named.uid} started before retention")
-    facts = named.model_dump(exclude={"error", "deadline"})
+    facts = {name: getattr(named, name) for name in OperationFacts.__struct_fields__ if name != "error"}
     operation = OperationChanged(
         cluster=report.cluster, resource=report.resource, status=Status.ACCEPTED, **facts
     )

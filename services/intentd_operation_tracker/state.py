@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pydantic import Field
+from msgspec import field
 
 from intentd.deciding import Table
 from intentd.events import Model, OperationChanged, OperationError, Status
@@ -11,7 +11,7 @@ OPEN = "open"
 """The index of open operations' uids, by start time."""
 
 
-class Source(Model):
+class Source(Model, kw_only=True):
     """The latest word from one condition type, or from the Job's verdict."""
 
     status: Status
@@ -19,21 +19,21 @@ class Source(Model):
     error: OperationError | None = None
 
 
-class Tracked(Model):
+class Tracked(Model, kw_only=True):
     operation: OperationChanged
     traceparent: str | None = None
-    sources: dict[str, Source] = Field(default_factory=dict)
+    sources: dict[str, Source] = field(default_factory=dict)
     undecided_since: datetime | None = None
     """When the resolver first said that it can't decide yet."""
     promised_end: datetime | None = None
     """The latest time at which the executor will end the attempt."""
 
 
-class Queue(Model):
+class Queue(Model, kw_only=True):
     """A resource's open operations. It is kept when empty, so that generations never start again."""
 
     generation: int = 0
-    uids: list[str] = Field(default_factory=list)
+    uids: list[str] = field(default_factory=list)
 
 
 OPERATIONS = Table("operation", Tracked)

@@ -70,7 +70,7 @@ def on_result(
 ) -> None:
     """Hold, drain, prepare. Each is a commit apart, so an old owner can make only the call that it had."""
     task = step.task(Task.ATTEMPT, incident.id)
-    again = call.model_copy(update={"known": gist(result)})
+    again = call.replace(known=gist(result))
     match call, result:
         case _, Trouble(message=cause):
             incidents.update(step, incident, f"the runner can't be reached: {cause}")

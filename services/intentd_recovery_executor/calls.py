@@ -2,28 +2,28 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime, BaseModel
+from pydantic import BaseModel
 
 from intentd.deciding import Call
-from intentd.events import Model
+from intentd.events.model import Instant
 from intentd_recovery_executor.runners.protocol import Drain, Hold, JobRef, JobSpec
 
 
-class Done(Model):
+class Done(BaseModel):
     """The result of a call that has nothing else to say."""
 
 
-class Trouble(Model):
+class Trouble(BaseModel):
     """The runner couldn't answer. What was asked may or may not have happened."""
 
     message: str
 
 
-class Refusal(Model):
+class Refusal(BaseModel):
     message: str
 
 
-class FoundHolds(Model):
+class FoundHolds(BaseModel):
     holds: list[Hold]
 
 
@@ -32,58 +32,58 @@ def gist(result: BaseModel) -> str:
     return result.model_dump_json(exclude={"output"})
 
 
-class RunnerCall(Call):
+class RunnerCall(Call, kw_only=True):
     cluster: str
     known: str | None = None
     """The `gist` of the last result. The call is repeated until its result is another."""
 
 
-class HoldNode(RunnerCall):
+class HoldNode(RunnerCall, kw_only=True):
     hold: Hold
 
 
-class DrainNode(RunnerCall):
+class DrainNode(RunnerCall, kw_only=True):
     drain: Drain
 
 
-class PrepareJob(RunnerCall):
+class PrepareJob(RunnerCall, kw_only=True):
     spec: JobSpec
 
 
-class StartJob(RunnerCall):
+class StartJob(RunnerCall, kw_only=True):
     """Never repeated by polling: each try is decided afresh, so that a pause can come between them."""
 
     job: JobRef
-    not_after: AwareDatetime
+    not_after: Instant
 
     @property
     def irreversible(self) -> bool:
         return True
 
 
-class FollowJob(RunnerCall):
+class FollowJob(RunnerCall, kw_only=True):
     job: JobRef
     action: Literal["inspect", "void", "stop"]
     last_look: bool = False
     """Its answer decides whether the Job is missing or overdue, so it has to come soon."""
 
 
-class ReleaseHold(RunnerCall):
+class ReleaseHold(RunnerCall, kw_only=True):
     hold: Hold
 
 
-class DropHold(RunnerCall):
+class DropHold(RunnerCall, kw_only=True):
     """One try at undoing a hold that no longer counts. What it leaves, the next sweep finds."""
 
     hold: Hold
     job: JobRef | None = None
 
 
-class Sweep(RunnerCall):
-    delete_jobs_before: AwareDatetime
+class Sweep(RunnerCall, kw_only=True):
+    delete_jobs_before: Instant
 
 
-class AwaitOtherLimit(Call):
+class AwaitOtherLimit(Call, kw_only=True):
     """Returns only in a process whose config gives the cluster another limit, so a raise acts at once."""
 
     cluster: str

@@ -80,7 +80,7 @@ def on_result(step: Step, node: str, call: FollowJob | ReleaseHold, result: Base
         case _, Trouble(message=cause):
             message = f"the hold can't be undone yet: {cause}; fix that, or release the node to go on without"
             _publish(step, held, _RELEASE_FAILING, message)
-            step.tx.call(_task(step, held), call.model_copy(update={"known": gist(result)}))
+            step.tx.call(_task(step, held), call.replace(known=gist(result)))
         case _:
             _free(step, held, "Released", "the node was released")
 

@@ -72,7 +72,7 @@ def publish(
     )
     reason = reason or incident.state.title().replace("-", "")
     public = incident.public()
-    content = f"{status} {reason} {operation and operation.deadline} {public.model_dump_json()}"
+    content = f"{status} {reason} {operation and operation.deadline} {public.to_json().decode()}"
     digest = hashlib.blake2b(content.encode(), digest_size=12).hexdigest()
     if digest == incident.published_digest:
         return

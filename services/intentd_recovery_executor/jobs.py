@@ -53,7 +53,7 @@ def on_deadline(step: Step, incident: IncidentRecord, attempt: Attempt) -> None:
         return
     # A real verdict wins, so the deadline decides nothing by itself. The answer to this look does.
     task = step.task(Task.ATTEMPT, incident.id)
-    step.tx.call(task, _following(step, attempt).model_copy(update={"last_look": True}))
+    step.tx.call(task, _following(step, attempt).replace(last_look=True))
     step.tx.set_deadline(task, step.now + _LOOK_AGAIN_AFTER)
 
 
@@ -116,7 +116,7 @@ def _wait(
         # The start didn't take, or it may have. Look before asking again.
         attempt.stage = Stage.READY
         later = step.now + _RETRY_START_AFTER
-        step.tx.call(task, _following(step, attempt).model_copy(update={"not_before": later}))
+        step.tx.call(task, _following(step, attempt).replace(not_before=later))
         return
     _follow(step, incident, attempt, result)
     if attempt.stage is not Stage.READY:
@@ -153,7 +153,7 @@ def _never_ran(step: Step, incident: IncidentRecord, attempt: Attempt) -> None:
 def _follow(
     step: Step, incident: IncidentRecord, attempt: Attempt, last: JobStatus | Trouble | None = None
 ) -> None:
-    call = _following(step, attempt).model_copy(update={"known": gist(last) if last else None})
+    call = _following(step, attempt).replace(known=gist(last) if last else None)
     step.tx.call(step.task(Task.ATTEMPT, incident.id), call)
 
 

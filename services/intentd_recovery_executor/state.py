@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import Field
+from msgspec import field
 
 from intentd.deciding import Table
 from intentd.events import (
@@ -17,6 +17,7 @@ from intentd.events import (
     Model,
     Verdict,
 )
+from intentd.events.model import shown
 from intentd_recovery_executor.runners.protocol import Hold, JobRef, JobSpec
 
 ATTEMPT_STATES = (IncidentState.DRAINING, IncidentState.IN_PROGRESS, IncidentState.VERIFYING)
@@ -25,11 +26,11 @@ CLOSED_STATES = (IncidentState.SUCCEEDED, IncidentState.CLEARED)
 Plan = ApplyRecoveryPlan
 
 
-class PlanName(Model):
+class PlanName(Model, kw_only=True):
     device_id: str
 
 
-class Cluster(Model):
+class Cluster(Model, kw_only=True):
     pause: Condition | None = None
     """RecoveryPaused, as last published."""
     failures_in_a_row: int = 0
@@ -44,7 +45,7 @@ class Cluster(Model):
         return self.pause is not None and self.pause.status == "True"
 
 
-class Device(Model):
+class Device(Model, kw_only=True):
     report: DeviceObserved
     reported_at: datetime
     removed: bool = False
@@ -53,7 +54,7 @@ class Device(Model):
     last_attempt_at: datetime | None = None
 
 
-class Removal(Model):
+class Removal(Model, kw_only=True):
     """Keeps a late report from bringing a node or a cluster back."""
 
     time: datetime
@@ -68,7 +69,7 @@ class ApprovalState(StrEnum):
     """Nothing is left for it to cover."""
 
 
-class Approval(Model):
+class Approval(Model, kw_only=True):
     id: str
     request: ApproveRecovery
     state: ApprovalState = ApprovalState.ACTIVE
@@ -97,7 +98,7 @@ class Stage(StrEnum):
     VERIFYING = "verifying"
 
 
-class Attempt(Model):
+class Attempt(Model, kw_only=True):
     """All that an attempt needs, copied when it began, so that no edit of a plan can reach it."""
 
     number: int
@@ -128,30 +129,30 @@ class Attempt(Model):
     canceled_because: str | None = None
 
 
-class PastJob(Model):
+class PastJob(Model, kw_only=True):
     name: str
     recovery_type: str
     verdict: Verdict
     message: str
     ended_at: datetime
     exit_code: int | None = None
-    output: str = ""
+    output: str = shown("")
 
 
-class Change(Model):
+class Change(Model, kw_only=True):
     time: datetime
     state: IncidentState
     message: str
 
 
-class IncidentRecord(Incident):
+class IncidentRecord(Incident, kw_only=True):
     """An incident. It holds all that selecting and publishing it needs, so many can change in one step."""
 
     cluster: str
     fault: Literal["wedged", "survivability"]
     detail: str | None = None
-    node_labels: dict[str, str] = Field(default_factory=dict)
-    labelled_at: dict[str, datetime] = Field(default_factory=dict)
+    node_labels: dict[str, str] = field(default_factory=dict)
+    labelled_at: dict[str, datetime] = field(default_factory=dict)
     """By the brokers' clock, for each label that got its value after the incident opened."""
     plan: str | None = None
     opened_at: datetime
@@ -164,9 +165,9 @@ class IncidentRecord(Incident):
     attempt: Attempt | None = None
     failure: str = ""
     """Why its last attempt failed."""
-    jobs: list[PastJob] = Field(default_factory=list)
+    jobs: list[PastJob] = field(default_factory=list)
     """The details of the latest `past_jobs`, oldest first."""
-    history: list[Change] = Field(default_factory=list)
+    history: list[Change] = field(default_factory=list)
     """Its latest changes, oldest first."""
     condition: Condition | None = None
     published_digest: str = ""
@@ -176,7 +177,7 @@ class IncidentRecord(Incident):
         return self.state not in CLOSED_STATES
 
     def public(self) -> Incident:
-        return Incident(**{name: getattr(self, name) for name in Incident.model_fields})
+        return Incident(**{name: getattr(self, name) for name in Incident.__struct_fields__})
 
 
 class HoldPhase(StrEnum):
@@ -188,7 +189,7 @@ class HoldPhase(StrEnum):
     RELEASING = "releasing"
 
 
-class HeldNode(Model):
+class HeldNode(Model, kw_only=True):
     hold: Hold
     phase: HoldPhase
     since: datetime
@@ -206,7 +207,7 @@ class HeldNode(Model):
         )
 
 
-class SeenIntent(Model):
+class SeenIntent(Model, kw_only=True):
     fingerprint: str
 
 

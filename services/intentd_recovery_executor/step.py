@@ -4,14 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import TypeVar
 
 from intentd.deciding import Table, Transaction
-from intentd.events import ErrorCode, Model, OperationError
+from intentd.deciding.tables import M
+from intentd.events import ErrorCode, OperationError
 from intentd_recovery_executor.config import ClusterConfig
 from intentd_recovery_executor.state import Index
-
-M = TypeVar("M", bound=Model)
 
 
 class Task(StrEnum):

@@ -2,35 +2,35 @@
 
 from datetime import datetime
 
-from pydantic import Field
+from msgspec import field
 
 from intentd.deciding import Call, Table
 from intentd.events import CONTROL_PLANE, Condition, Model, VersionRequest
 from intentd.events.observations import Rules, Selection
 
 
-class Removal(Model):
+class Removal(Model, kw_only=True):
     time: datetime
     """By the observer's clock, to compare with other observations."""
     logged_at: datetime
     """By Kafka's clock, to compare with the start of operations."""
 
 
-class Policy(Model):
-    features: list[str] = Field(default_factory=list)
+class Policy(Model, kw_only=True):
+    features: list[str] = field(default_factory=list)
     rules: Rules = "strict"
     selection: Selection = "gateway"
     observed_at: datetime | None = None
 
 
-class Cluster(Model):
+class Cluster(Model, kw_only=True):
     """What bears on all of a cluster's resources. Its versions are its control plane's."""
 
-    policy: Policy = Field(default_factory=Policy)
+    policy: Policy = field(default_factory=Policy)
     removal: Removal | None = None
 
 
-class Offer(Model):
+class Offer(Model, kw_only=True):
     """The operation at the head of a resource's queue, until the resolver has had its last word on it."""
 
     name: str
@@ -50,7 +50,7 @@ class Offer(Model):
     rollout_deadline: datetime | None = None
 
 
-class Resource(Model):
+class Resource(Model, kw_only=True):
     """A control plane or a node pool."""
 
     cluster: str
@@ -61,7 +61,7 @@ class Resource(Model):
     observed_at: datetime | None = None
     removal: Removal | None = None
     desired_version: str | None = None
-    conditions: dict[str, Condition] = Field(default_factory=dict)
+    conditions: dict[str, Condition] = field(default_factory=dict)
     offer: Offer | None = None
     last_offer: tuple[str, datetime] | None = None
     """The uid and offer time of the last operation taken up, which is never taken up again."""
@@ -78,13 +78,13 @@ class Resource(Model):
         return self.name == CONTROL_PLANE
 
 
-class Rollout(Model):
+class Rollout(Model, kw_only=True):
     """Leads from an accepted operation's name, which is all that RolloutFailed gives, to its resource."""
 
     resource: str
 
 
-class AwaitGraph(Call):
+class AwaitGraph(Call, kw_only=True):
     """Ends when a channel has news for the operations that wait on it."""
 
     channel: str
@@ -92,7 +92,7 @@ class AwaitGraph(Call):
     known_outage: str | None = None
 
 
-class WarmGraph(Call):
+class WarmGraph(Call, kw_only=True):
     """Fetches a channel that only advice wants. Nothing waits for it."""
 
     channel: str

@@ -75,6 +75,8 @@ def _deadline_and_answers(evidence, uid, outcome):
             promised = min(event.data.operation.deadline for event in reports)
             return promised + pickup, endings
         case ErrorCode.FAULT_PERSISTS if "wasn't reported healthy" in outcome.error.message:
+            if not evidence.verdicts.get(uid):
+                return None  # That is P4's to report.
             verify_by = evidence.verdicts[uid][0].data.operation.deadline
             seen = _device_reports(evidence, evidence.attempts[uid][0])
             latest = _latest_before(seen, verify_by - evidence.history.skew)

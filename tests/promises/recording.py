@@ -84,7 +84,7 @@ async def _open_operations(store, shard):
         uid, operation = tracked.operation.uid, tracked.operation
         queues = await _entities(store, shard, QUEUES, [queue_key(operation.cluster, operation.resource)])
         head = next((queue.uids[0] for queue in queues if uid in queue.uids[1:]), None)
-        state = f"{uid in starts} {tracked.model_dump_json()}"
+        state = f"{uid in starts} {tracked.to_json().decode()}"
         waiting.append(Waiting(TRACKER, uid, state, deadlines.get(uid) or starts.get(uid), head))
     return waiting
 

@@ -19,7 +19,7 @@ from intentd_cli.output import JsonOption, plain, print_json, say
 from intentd_cli.services import service_types
 
 
-class Report(Model):
+class Report(Model, kw_only=True):
     created: list[str]
     partitions: int
     warnings: list[str]

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
 
-from intentd.events import Model
+from intentd.events import Input, Model
+from intentd.events.model import from_json
 
-M = TypeVar("M", bound=Model)
+Entity = Model | Input
+M = TypeVar("M", bound=Entity)
 
 # The runtime's own indexes. A service's indexes may have any other name.
 DEADLINES = "deadlines"
@@ -28,11 +30,11 @@ class Table(Generic[M]):
         return key.startswith(f"{self.name}:")
 
     def parse(self, stored: bytes) -> M:
-        entity: M = self.model.__pydantic_validator__.validate_json(stored)
-        return entity
+        """Raises ValueError."""
+        return from_json(self.model, stored)
 
 
-class Call(Model):
+class Call(Model, kw_only=True):
     """A request to the outside world. It is stored until its result is handled, so it must be safe to repeat.
 
     The class's name is stored with it.
@@ -46,7 +48,7 @@ class Call(Model):
         return False
 
 
-class StoredCall(Model):
+class StoredCall(Model, kw_only=True):
     kind: str
     request: str
 

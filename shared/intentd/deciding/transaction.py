@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from intentd.deciding.tables import CALLS, DEADLINES, OWED_CALLS, STARTS, Call, M, StoredCall, Table
+from intentd.deciding.tables import CALLS, DEADLINES, OWED_CALLS, STARTS, Call, Entity, M, StoredCall, Table
 from intentd.deciding.working_set import NotLoaded, WorkingSet
-from intentd.events import HEADERS, Model, Output
+from intentd.events import HEADERS, Output
 from intentd.events.envelope import encode_envelope
 from intentd.log import Message
 from intentd.metrics import Metric
@@ -45,7 +45,7 @@ class Transaction:
         """Goes on what is published. It starts as the input event's."""
         self._scope = scope
         self._entities: dict[str, Any] = {}
-        self._puts: dict[str, tuple[Model | None, int]] = {}
+        self._puts: dict[str, tuple[Entity | None, int]] = {}
         self.scores: dict[str, dict[str, int | None]] = {}
         self.messages: list[Message] = []
         self.calls: dict[str, Call | None] = {}
@@ -154,7 +154,7 @@ class Transaction:
 
     def unfinished_call(self, kind: type[C], key: str) -> C | None:
         stored = self.get(CALLS, key)
-        return kind.model_validate_json(stored.request) if stored else None
+        return kind.from_json(stored.request) if stored else None
 
     # Output
 

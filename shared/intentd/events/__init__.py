@@ -5,8 +5,8 @@ from intentd.events.base import (
     TYPE_PREFIX,
     USER_TOPICS,
     Data,
+    Input,
     Intent,
-    Model,
     Observation,
     Output,
     Topic,
@@ -22,6 +22,7 @@ from intentd.events.intents import (
     VersionIntent,
     node_pool_resource,
 )
+from intentd.events.model import Model
 from intentd.events.observations import (
     ClusterObserved,
     ClusterPolicyObserved,
@@ -103,6 +104,7 @@ __all__ = [
     "Event",
     "Incident",
     "IncidentState",
+    "Input",
     "Intent",
     "InvalidIntent",
     "JobVerdict",

@@ -1,12 +1,13 @@
 """What all event data has in common."""
 
 from enum import StrEnum
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from intentd.events.fields import Labels, Name, Text
+from intentd.events.model import Model, about
 
 TYPE_PREFIX = "intentd.v1."
 
@@ -29,14 +30,18 @@ INTENT_TOPICS = frozenset({Topic.INTENTS, Topic.RECOVERY_INTENTS})
 USER_TOPICS = INTENT_TOPICS | {Topic.OBSERVATIONS}
 
 
-class Model(BaseModel):
-    """snake_case in Python, camelCase in JSON.
+class Lenient(BaseModel):
+    """Written by users: spaces round a value don't count, and `null` means absent.
 
-    None is left out of JSON, so a field that may be None must default to None.
+    snake_case in Python, camelCase in JSON. None is left out of JSON, so a field that may be None must default to it.
     """
 
     model_config = ConfigDict(
-        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        str_strip_whitespace=True,
+        defer_build=True,
     )
 
     def to_json(self) -> bytes:
@@ -44,12 +49,6 @@ class Model(BaseModel):
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
-
-
-class Lenient(Model):
-    """Written by users: spaces round a value don't count, and `null` means absent."""
-
-    model_config = ConfigDict(str_strip_whitespace=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -65,29 +64,42 @@ class Strict(Lenient):
     model_config = ConfigDict(extra="forbid")
 
 
-class Data(Model):
-    """An event's `data`. The class's name is the event's type."""
+class Input(Lenient):
+    """The `data` of an event that users send."""
 
     topic: ClassVar[Topic]
 
 
-class Intent(Data, Strict):
+class Intent(Input, Strict):
     cluster: Name
     actor: Text | None = Field(None, description="Who asks. A claim: Kafka's ACLs decide who may make it.")
     comment: str | None = None
     labels: Labels | None = None
 
 
-class Observation(Data, Lenient):
+class Observation(Input):
     topic = Topic.OBSERVATIONS
 
     cluster: Name
 
 
-class Output(Data):
-    cluster: str
-    revision: int = Field(0, description="Rises for the event's subject and never restarts. Below 2^53.")
+Revision = Annotated[int, about("Rises for the event's subject and never restarts. Below 2^53.")]
+
+
+class Output(Model, kw_only=True):
+    """The `data` of an event that a service publishes."""
+
+    topic: ClassVar[Topic]
+
+    # Each kind declares these itself, since a struct can inherit fields from only one base.
+    if TYPE_CHECKING:
+        cluster: str
+        revision: Revision = 0
 
     @property
     def subject(self) -> str:
         raise NotImplementedError
+
+
+Data = Input | Output
+"""An event's `data`. The class's name is the event's type."""

@@ -11,10 +11,11 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from pydantic import ConfigDict, StringConstraints, TypeAdapter, ValidationError
 
-from intentd.events.base import INTENT_TOPICS, TYPE_PREFIX, Data, Topic
+from intentd.events.base import INTENT_TOPICS, TYPE_PREFIX, Data, Input, Topic
 from intentd.events.catalog import EVENT_TYPES
 from intentd.events.envelope import Event, InvalidIntent
 from intentd.events.fields import IntentId, Labels, Name, Text, Time
+from intentd.events.model import from_json
 from intentd.events.operations import ErrorDetail
 from intentd.events.parsing import parse_json
 from intentd.events.problems import Refused, describe, field_problem, quoted
@@ -90,7 +91,7 @@ def decode_output(topic: Topic, value: bytes | None, logged_at: datetime) -> Eve
             raise Refused(
                 DeadLetterReason.WRONG_TOPIC, f"{model.__name__} belongs on {model.topic}, not on {topic}"
             )
-        data: Any = model.__pydantic_validator__.validate_json(bytes(envelope.data))
+        data: Any = from_json(model, envelope.data)
         time, traceparent = datetime.fromisoformat(envelope.time), _traceparent(envelope.traceparent)
         return Event(envelope.id, topic, data, data.cluster, time, logged_at, traceparent)
     except (ValueError, RecursionError) as error:
@@ -164,6 +165,7 @@ def _data(model: type[Data] | None, envelope: dict[str, Any], problems: list[Err
     if not isinstance(fields, dict):
         problems.append(field_problem(f"data must be an object (got {quoted(fields)})"))
     elif model is not None:
+        assert issubclass(model, Input)
         try:
             return model.model_validate(fields, by_name=False)
         except ValidationError as error:

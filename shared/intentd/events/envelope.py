@@ -7,13 +7,14 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from intentd.events.base import TYPE_PREFIX, Data, Model, Topic
+from intentd.events.base import TYPE_PREFIX, Data, Input, Topic
+from intentd.events.model import Model
 from intentd.events.operations import ErrorCode, ErrorDetail, OperationError
 
 HEADERS = (("content-type", b"application/cloudevents+json"),)
 
 
-class InvalidIntent(Model):
+class InvalidIntent(Model, kw_only=True):
     """Stands in for the data of an intent whose id and cluster are readable, so it is owed an outcome."""
 
     cluster: str
@@ -50,6 +51,7 @@ class Event(Generic[D_co]):
         if isinstance(self.data, InvalidIntent):
             content = self.data.kind + self.data.original
         else:
+            assert isinstance(self.data, Input), "only what users send is retried"
             content = type(self.data).__name__ + self.data.model_dump_json(exclude_defaults=True)
         return hashlib.blake2b(content.encode(), digest_size=12).hexdigest()
 

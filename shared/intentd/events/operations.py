@@ -1,13 +1,11 @@
 """Operations, their outcomes and the rollouts that they release."""
 
-from datetime import datetime
 from enum import StrEnum
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field
-
-from intentd.events.base import Model, Output, Topic
+from intentd.events.base import Output, Revision, Topic
 from intentd.events.intents import CONTROL_PLANE, node_pool_resource
+from intentd.events.model import Instant, Model, about, shown
 
 RECOVERY_ATTEMPT = "RecoveryAttempt"
 
@@ -58,16 +56,16 @@ _RETRYABLE = frozenset(
 )
 
 
-class ErrorDetail(Model):
+class ErrorDetail(Model, kw_only=True):
     code: str
     message: str
 
 
-class OperationError(Model):
-    code: str = Field(description="Ignore codes that you don't know.")
+class OperationError(Model, kw_only=True):
+    code: Annotated[str, about("Ignore codes that you don't know.")]
     message: str
-    details: list[ErrorDetail] = Field(default_factory=list)
-    retryable: bool = Field(False, description="The same request under a new id may work.")
+    details: list[ErrorDetail] = shown([])
+    retryable: Annotated[bool, about("The same request under a new id may work.")] = shown(False)
 
     @classmethod
     def of(cls, code: ErrorCode, message: str, *details: ErrorDetail, retryable: bool = False) -> Self:
@@ -76,42 +74,44 @@ class OperationError(Model):
         )
 
 
-class OperationFacts(Model):
+class OperationFacts(Model, kw_only=True):
     """What an operation and a service's report on it both say."""
 
     name: str
     uid: str
     kind: str
-    start_time: datetime
-    generation: int | None = Field(None, description="Counts the version operations on a resource.")
-    fingerprint: str | None = Field(None, description="Of the intent's data: equal for a retry.")
+    start_time: Instant
+    generation: Annotated[int | None, about("Counts the version operations on a resource.")] = None
+    fingerprint: Annotated[str | None, about("Of the intent's data: equal for a retry.")] = None
     error: OperationError | None = None
     resolved_version: str | None = None
-    image: str | None = Field(None, description="The resolved version's release image, if known.")
-    incidents: list[str] | None = Field(None, description="What an approval covers; a long list is cut.")
-    incident_count: int | None = Field(None, description="How many incidents an approval covers.")
+    image: Annotated[str | None, about("The resolved version's release image, if known.")] = None
+    incidents: Annotated[list[str] | None, about("What an approval covers; a long list is cut.")] = None
+    incident_count: Annotated[int | None, about("How many incidents an approval covers.")] = None
     actor: str | None = None
     comment: str | None = None
     labels: dict[str, str] | None = None
 
 
-class VersionRequest(Model):
-    node_pool: str | None = Field(None, description="Absent for the control plane.")
+class VersionRequest(Model, kw_only=True):
+    node_pool: Annotated[str | None, about("Absent for the control plane.")] = None
     version: str
     channel_group: str
     accept_risks: list[str]
     rollout_timeout_seconds: int
-    not_after: datetime | None = None
+    not_after: Instant | None = None
 
 
-class Operation(Output, OperationFacts):
+class Operation(OperationFacts, Output, kw_only=True):
+    cluster: str
+    revision: Revision = shown(0)
     resource: str | None = None
     status: Status
-    message: str | None = Field(None, description="What an open operation waits for.")
-    end_time: datetime | None = None
+    message: Annotated[str | None, about("What an open operation waits for.")] = None
+    end_time: Instant | None = None
     request: VersionRequest | None = None
-    offer_time: datetime | None = Field(None, description="When it reached the head of its queue.")
-    rollout_deadline: datetime | None = Field(None, description="Set once its rollout is requested.")
+    offer_time: Annotated[Instant | None, about("When it reached the head of its queue.")] = None
+    rollout_deadline: Annotated[Instant | None, about("Set once its rollout is requested.")] = None
 
     @property
     def subject(self) -> str:
@@ -130,15 +130,17 @@ class OperationEnded(Operation):
     topic = Topic.OUTCOMES
 
 
-class Rollout(Output):
+class Rollout(Output, kw_only=True):
     topic = Topic.ROLLOUTS
 
+    cluster: str
+    revision: Revision = shown(0)
     operation_id: str
     generation: int
-    node_pool: str | None = Field(None, description="Absent for the control plane.")
+    node_pool: Annotated[str | None, about("Absent for the control plane.")] = None
     version: str
     image: str | None = None
-    deadline: datetime
+    deadline: Instant
 
     @property
     def subject(self) -> str:

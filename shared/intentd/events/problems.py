@@ -5,7 +5,7 @@ import reprlib
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from intentd.events.base import Model
+from intentd.events.base import Input
 from intentd.events.fields import PATTERN_MEANINGS
 from intentd.events.operations import ErrorDetail
 from intentd.events.reports import DeadLetterReason
@@ -39,7 +39,7 @@ def field_problem(message: str) -> ErrorDetail:
     return ErrorDetail(code="invalid-field", message=message)
 
 
-def describe(error: ValidationError, model: type[Model] | None = None, field: str = "") -> list[ErrorDetail]:
+def describe(error: ValidationError, model: type[Input] | None = None, field: str = "") -> list[ErrorDetail]:
     """One message per problem, each naming its field and value."""
     return [
         field_problem(_describe(one, model, field))
@@ -47,7 +47,7 @@ def describe(error: ValidationError, model: type[Model] | None = None, field: st
     ]
 
 
-def _describe(problem: ErrorDetails, model: type[Model] | None, field: str) -> str:
+def _describe(problem: ErrorDetails, model: type[Input] | None, field: str) -> str:
     field = ".".join(ascii(part).strip("'")[:80] for part in problem["loc"]) or field
     context = problem.get("ctx", {})
     match problem["type"]:

@@ -1,12 +1,12 @@
 """What the resolver and the executor report: conditions and Job verdicts. Also dead letters."""
 
-from datetime import datetime
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+import msgspec
 
-from intentd.events.base import Model, Output, Topic
+from intentd.events.base import Output, Revision, Topic
+from intentd.events.model import Instant, Model, about, shown
 from intentd.events.operations import OperationFacts
 
 ConditionStatus = Literal["True", "False", "Unknown"]
@@ -21,25 +21,25 @@ class ConditionType(StrEnum):
     RECOVERY_PAUSED = "RecoveryPaused"
 
 
-class Condition(Model):
+class Condition(Model, kw_only=True):
     type: str
     status: ConditionStatus
     reason: str
-    message: str = ""
-    observed_generation: int = 0
-    last_transition_time: datetime
+    message: str = shown("")
+    observed_generation: int = shown(0)
+    last_transition_time: Instant
 
     def following(self, previous: Self | None) -> Self:
         """This condition as the successor of `previous`: its time moves only if its status did."""
         if previous is None or previous.status != self.status:
             return self
-        return self.model_copy(update={"last_transition_time": previous.last_transition_time})
+        return self.replace(last_transition_time=previous.last_transition_time)
 
 
-class OperationReport(OperationFacts):
+class OperationReport(OperationFacts, kw_only=True):
     """The operation that a condition or verdict is about. It holds enough to open that operation."""
 
-    deadline: datetime | None = Field(None, description="The latest time at which an attempt can end.")
+    deadline: Annotated[Instant | None, about("The latest time at which an attempt can end.")] = None
 
 
 class IncidentState(StrEnum):
@@ -55,27 +55,29 @@ class IncidentState(StrEnum):
     CLEARED = "cleared"
 
 
-class Incident(Model):
+class Incident(Model, kw_only=True):
     id: str
     node: str
     pci_address: str
     device_id: str
     state: IncidentState
-    message: str = ""
+    message: str = shown("")
     recovery_type: str | None = None
-    suggested_type: str | None = Field(None, description="The type before any override.")
-    next_attempt: int = 1
+    suggested_type: Annotated[str | None, about("The type before any override.")] = None
+    next_attempt: int = shown(1)
     job: str | None = None
-    past_jobs: list[str] = Field(default_factory=list)
+    past_jobs: list[str] = shown([])
     approval_id: str | None = None
     actor: str | None = None
 
 
-class ConditionChanged(Output):
+class ConditionChanged(Output, kw_only=True):
     """Something in a resource's condition, or in its incident, changed."""
 
     topic = Topic.CONDITIONS
 
+    cluster: str
+    revision: Revision = shown(0)
     resource: str
     condition: Condition
     operation: OperationReport | None = None
@@ -86,18 +88,20 @@ class ConditionChanged(Output):
         return f"{self.cluster}/{self.resource}"
 
 
-class JobVerdict(Output):
+class JobVerdict(Output, kw_only=True):
     """How a recovery attempt's Job ended."""
 
     topic = Topic.JOB_VERDICTS
 
+    cluster: str
+    revision: Revision = shown(0)
     resource: str
     operation: OperationReport
     incident_id: str
     attempt: int
     job: str
     verdict: Verdict
-    message: str = ""
+    message: str = shown("")
 
     @property
     def subject(self) -> str:
@@ -116,21 +120,22 @@ class DeadLetterReason(StrEnum):
     INTERNAL_ERROR = "InternalError"
 
 
-class DeadLetter(Output):
+class DeadLetter(Output, kw_only=True):
     """A record that was not acted on, and why."""
 
     topic = Topic.DEAD_LETTERS
 
-    cluster: str = Field("", description="Empty if it could not be read.")
+    cluster: Annotated[str, about("Empty if it could not be read.")] = shown("")
+    revision: Revision = shown(0)
     reason: str
     message: str
-    origin_topic: str = Field(alias="topic")
+    origin_topic: str = msgspec.field(name="topic")
     partition: int
     offset: int
     event_id: str | None = None
-    original: str = Field(description="The record's value in base64, cut at 64 KiB.")
-    truncated: bool = False
-    headers: dict[str, str] = Field(default_factory=dict, description="Its CloudEvents headers.")
+    original: Annotated[str, about("The record's value in base64, cut at 64 KiB.")]
+    truncated: bool = shown(False)
+    headers: Annotated[dict[str, str], about("Its CloudEvents headers.")] = shown({})
 
     @property
     def subject(self) -> str:

@@ -34,7 +34,7 @@ class Calls:
         kinds = {kind.__name__: kind for kind in self._context.service.call_types}
         keys = tx.index_members(OWED_CALLS)
         return {
-            key: kinds[stored.kind].model_validate_json(stored.request)
+            key: kinds[stored.kind].from_json(stored.request)
             for key, stored in zip(keys, tx.get_many(CALLS, keys), strict=True)
             if stored
         }

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Self
 
-from pydantic import Field, ValidationError
+from msgspec import field
 
 from intentd.errors import Misconfigured
 from intentd.events import Model
@@ -12,18 +12,22 @@ from intentd.log import GroupOffset
 from intentd.store import FORMAT, Head, ShardId
 
 
-class Checkpoint(Model):
+class Checkpoint(Model, kw_only=True):
     partitions: int
-    offsets: dict[str, int] = Field(default_factory=dict)
-    topic_ids: dict[str, str] = Field(default_factory=dict)
+    offsets: dict[str, int] = field(default_factory=dict)
+    topic_ids: dict[str, str] = field(default_factory=dict)
     """Of the topics that the offsets are in."""
     revision: int = 0
-    gauges: dict[str, float] = Field(default_factory=dict)
+    gauges: dict[str, float] = field(default_factory=dict)
     """By the metric's name and labels, joined with spaces."""
     bugs: int = 0
     bugs_since: datetime | None = None
     state_lost_at: datetime | None = None
     loss_unhandled: bool = False
+
+    def copy(self) -> Self:
+        """It shares nothing that can change."""
+        return self.replace(offsets={**self.offsets}, topic_ids={**self.topic_ids}, gauges={**self.gauges})
 
     def recreated(self, topic_ids: Mapping[str, str]) -> list[str]:
         """The topics whose offsets mean nothing any more, even if the new topic has grown past them."""
@@ -36,9 +40,7 @@ class Checkpoint(Model):
                 f"{shard.service}'s state in Redis has format {head.format}, and this release knows only "
                 f"up to {FORMAT}. Nothing was changed. Run the release that wrote it, or a later one."
             )
-        checkpoint = (
-            cls.model_validate_json(head.checkpoint) if head.checkpoint else cls(partitions=partitions)
-        )
+        checkpoint = cls.from_json(head.checkpoint) if head.checkpoint else cls(partitions=partitions)
         if checkpoint.partitions != partitions:
             raise Misconfigured(
                 f"{shard.service}'s state in Redis is for {checkpoint.partitions} partitions, but the topics "
@@ -47,7 +49,7 @@ class Checkpoint(Model):
         return checkpoint
 
 
-class Mark(Model):
+class Mark(Model, kw_only=True):
     """The metadata of a committed offset. Redis has had this batch, so a Redis without it has lost data."""
 
     batch: int
@@ -57,6 +59,6 @@ class Mark(Model):
     def on(cls, offset: GroupOffset) -> Self | None:
         """None where something else set the offset, such as Kafka's reset tool."""
         try:
-            return cls.model_validate_json(offset.metadata)
-        except ValidationError:
+            return cls.from_json(offset.metadata)
+        except ValueError:
             return None

@@ -47,8 +47,8 @@ class Ledger:
         self.shard = found.shard
         self.epoch = found.head.epoch
         self.batch_number = found.head.batch
-        self.checkpoint = found.checkpoint.model_copy(update={"offsets": found.offsets()}, deep=True)
-        self.committed = self.checkpoint.model_copy(deep=True)
+        self.checkpoint = found.checkpoint.replace(offsets=found.offsets()).copy()
+        self.committed = self.checkpoint.copy()
         self.batch = Batch()
         self.unpublished = 0
         self._outbox_stored = False
@@ -125,9 +125,7 @@ class Ledger:
         if not await self._store.commit(self.shard, self.epoch, self.batch_number + 1, changes):
             raise Superseded
         self.batch_number += 1
-        self.committed = self.checkpoint.model_copy(
-            update={"offsets": dict(self.checkpoint.offsets), "gauges": dict(self.checkpoint.gauges)}
-        )
+        self.committed = self.checkpoint.copy()
         self._outbox_stored = bool(batch.messages)
         self._state.committed()
         self.batch = Batch()

@@ -92,14 +92,12 @@ async def accept_loss(store: Store, surveys: Iterable[Survey], now: datetime) ->
     for found in sorted(surveys, key=lambda found: found.loss() is not None):
         head = await store.acquire(found.shard)
         batch = max(found.head.batch, found.mark.batch) + 1
-        checkpoint = found.checkpoint.model_copy(
-            update={
-                "offsets": found.offsets_after_loss(),
-                "topic_ids": found.topic_ids,
-                "revision": max(found.checkpoint.revision, found.mark.revision),
-                "state_lost_at": now,
-                "loss_unhandled": True,
-            }
+        checkpoint = found.checkpoint.replace(
+            offsets=found.offsets_after_loss(),
+            topic_ids=found.topic_ids,
+            revision=max(found.checkpoint.revision, found.mark.revision),
+            state_lost_at=now,
+            loss_unhandled=True,
         )
         changes = Changes(checkpoint.to_json(), skip_to_batch=batch)
         if head.batch != found.head.batch or not await store.commit(

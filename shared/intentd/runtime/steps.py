@@ -44,7 +44,7 @@ class Steps:
 
         if bug := await self._ledger.step(handle):
             delay = self._count(bug, call=key)
-            await self._must(lambda tx: tx.call(key, call.model_copy(update={"not_before": tx.now + delay})))
+            await self._must(lambda tx: tx.call(key, call.replace(not_before=tx.now + delay)))
 
     async def timer(self, index: str, key: str, due_micros: int) -> None:
         """Fires a deadline or a start."""

@@ -28,7 +28,9 @@ class Tracker:
 
     def resolve(self, name, type, status, message="", revision=None, **facts):
         operation = self.world.operation(name)
-        known = operation.model_dump(include={"name", "uid", "kind", "start_time", "generation"})
+        known = {
+            name: getattr(operation, name) for name in ("name", "uid", "kind", "start_time", "generation")
+        }
         self._condition(operation.resource, OperationReport(**known | facts), type, status, message, revision)
 
     def allow(self, name, **facts):

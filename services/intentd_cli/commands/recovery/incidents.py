@@ -10,7 +10,7 @@ from intentd.events import IncidentState
 from intentd_cli.connections import stored_state
 from intentd_cli.lookups import the_one
 from intentd_cli.options import ClusterOption
-from intentd_cli.output import JsonOption, age, moment, print_fields, print_json, print_table, say
+from intentd_cli.output import JsonOption, age, fields_of, moment, print_fields, print_json, print_table, say
 from intentd_cli.views import badge
 from intentd_recovery_executor.selection import why_blocked
 from intentd_recovery_executor.state import (
@@ -46,10 +46,10 @@ class _Situation:
         return why_blocked(self.clusters.get(f"{incident.cluster}/"), held)
 
     def as_json(self, incident: IncidentRecord, *more_fields: str) -> dict[str, Any]:
-        fields = {"cluster", "fault", "detail", "plan", "opened_at", *more_fields}
+        fields = ("cluster", "fault", "detail", "plan", "opened_at", *more_fields)
         return {
             **incident.public().to_dict(),
-            **incident.model_dump(mode="json", include=fields, exclude_none=True),
+            **fields_of(incident, fields),
             "message": self.why(incident),
             "needsPerson": incident.state in _NEEDS,
         }

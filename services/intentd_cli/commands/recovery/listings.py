@@ -8,7 +8,7 @@ import typer
 from intentd.events import ApproveRecovery
 from intentd_cli.lookups import list_executor_table
 from intentd_cli.options import ClusterOption
-from intentd_cli.output import JsonOption, age, moment, print_json, print_table
+from intentd_cli.output import JsonOption, age, fields_of, moment, print_json, print_table
 from intentd_recovery_executor.state import APPROVALS, PLANS, ApprovalState
 
 
@@ -48,13 +48,8 @@ def approvals(
     found = [each for each in stored if everything or each.state is ApprovalState.ACTIVE]
     found.sort(key=lambda each: (each.request.cluster, each.sent_at))
     if as_json:
-        public = {"id", "state", "sent_at", "expires_at", "pending", "attempts_begun"}
-        print_json(
-            [
-                each.request.to_dict() | each.model_dump(mode="json", include=public, exclude_none=True)
-                for each in found
-            ]
-        )
+        public = ("id", "state", "sent_at", "expires_at", "pending", "attempts_begun")
+        print_json([each.request.to_dict() | fields_of(each, public) for each in found])
         return
     print_table(
         ["cluster", "id", "state", "for", "actor", "pending", "begun", "age", "expires"],

@@ -1,0 +1,69 @@
+"""The base of all that intentd itself writes: what it publishes, and what it stores.
+
+These are msgspec structs, as each step reads and writes several. What users write needs more checking and better
+messages, and is pydantic's work: see base.py. A struct can hold such a model.
+"""
+
+from copy import copy
+from datetime import datetime
+from typing import Annotated, Any, Self, TypeVar
+
+import msgspec
+from pydantic import BaseModel
+
+T = TypeVar("T")
+
+Instant = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Model(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    """snake_case in Python, camelCase in JSON. Types are checked on reading, and not on construction.
+
+    JSON leaves out a field that has its default. So a default is part of the format, and can never change.
+    """
+
+    def to_json(self) -> bytes:
+        return to_json(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.json.decode(to_json(self), type=dict[str, Any])
+
+    @classmethod
+    def from_json(cls, document: bytes | str) -> Self:
+        """Raises ValueError."""
+        return from_json(cls, document)
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        """Takes what `to_dict` gives. Raises ValueError."""
+        return msgspec.convert(fields, cls, dec_hook=_read_held_model)
+
+    def replace(self, **changes: Any) -> Self:
+        """A shallow copy."""
+        return msgspec.structs.replace(self, **changes)
+
+
+def shown(default: T) -> T:
+    """A default that JSON doesn't leave out, for a field that other people's programs read."""
+    return msgspec.field(default_factory=lambda: copy(default))
+
+
+def about(description: str) -> msgspec.Meta:
+    """Describes a field in the published schemas."""
+    return msgspec.Meta(description=description)
+
+
+def from_json(kind: type[T], document: bytes | str | msgspec.Raw) -> T:
+    """Raises ValueError."""
+    return msgspec.json.decode(document, type=kind, dec_hook=_read_held_model)
+
+
+def _read_held_model(kind: type[BaseModel], fields: object) -> BaseModel:
+    return kind.model_validate(fields)
+
+
+def _write_held_model(model: BaseModel) -> msgspec.Raw:
+    return msgspec.Raw(model.__pydantic_serializer__.to_json(model, exclude_none=True))
+
+
+to_json = msgspec.json.Encoder(enc_hook=_write_held_model).encode
