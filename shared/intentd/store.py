@@ -4,6 +4,8 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+import msgspec
+
 FORMAT = 1
 """The version of all that is stored. State in a newer one is refused and left untouched."""
 
@@ -22,7 +24,7 @@ class Head(NamedTuple):
     checkpoint: bytes = b""
 
 
-class Write(NamedTuple):
+class Write(msgspec.Struct, frozen=True, gc=False):
     value: bytes | None
     """None deletes."""
     expire_after_ms: int = 0

@@ -42,6 +42,7 @@ class Site:
             cache_age_seconds=pick([10, 60]),
             upkeep_seconds=pick([15, 60]),
             witness_seconds=pick([0.25, 5]),
+            offsets_seconds=pick([0, 0.5, 10]),
             stall_seconds=pick([3, 15]),
         )
         entry = CommandCluster(

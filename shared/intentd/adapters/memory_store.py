@@ -38,12 +38,12 @@ class MemoryStore:
             return False
         if batch != stored.head.batch + 1:
             return batch == stored.head.batch
-        for key, (value, expire_after_ms) in changes.values.items():
-            if value is None:
+        for key, write in changes.values.items():
+            if write.value is None:
                 stored.values.pop(key, None)
             else:
-                expiry = self._clock.now() + timedelta(milliseconds=expire_after_ms)
-                stored.values[key] = (value, expiry if expire_after_ms else None)
+                expiry = self._clock.now() + timedelta(milliseconds=write.expire_after_ms)
+                stored.values[key] = (write.value, expiry if write.expire_after_ms else None)
         for index, members in changes.scores.items():
             for member, score in members.items():
                 if score is None:

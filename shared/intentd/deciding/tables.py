@@ -1,11 +1,11 @@
 """The things that a service stores."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import datetime
 from typing import Generic, TypeVar
 
 from intentd.events import Input, Model
-from intentd.events.model import from_json
+from intentd.events.model import json_reader
 
 Entity = Model | Input
 M = TypeVar("M", bound=Entity)
@@ -16,22 +16,20 @@ STARTS = "starts"
 OWED_CALLS = "calls"
 
 
-@dataclass(frozen=True)
 class Table(Generic[M]):
     """Entities of one kind. Start each key with the cluster's name and a slash, so they can be listed."""
 
-    name: str
-    model: type[M]
+    def __init__(self, name: str, model: type[M]) -> None:
+        self.model = model
+        self.prefix = f"{name}:"
+        self.parse: Callable[[bytes], M] = json_reader(model)
+        """Raises ValueError."""
 
     def key(self, key: str) -> str:
-        return f"{self.name}:{key}"
+        return self.prefix + key
 
     def owns(self, key: str) -> bool:
-        return key.startswith(f"{self.name}:")
-
-    def parse(self, stored: bytes) -> M:
-        """Raises ValueError."""
-        return from_json(self.model, stored)
+        return key.startswith(self.prefix)
 
 
 class Call(Model, kw_only=True):

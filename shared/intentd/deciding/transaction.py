@@ -1,14 +1,14 @@
 """One step's view of a shard: state and time in; changes, events, deadlines and calls out."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from intentd.deciding.tables import CALLS, DEADLINES, OWED_CALLS, STARTS, Call, Entity, M, StoredCall, Table
+from intentd.deciding.outlet import Outlet
+from intentd.deciding.tables import CALLS, DEADLINES, OWED_CALLS, STARTS, Call, M, StoredCall, Table
 from intentd.deciding.working_set import NotLoaded, WorkingSet
-from intentd.events import HEADERS, Output
-from intentd.events.envelope import encode_envelope
+from intentd.events import EVENT_TYPES, Output
+from intentd.events.model import to_json
 from intentd.log import Message
 from intentd.metrics import Metric
 from intentd.store import ShardId, Write
@@ -21,15 +21,17 @@ MAX_OUTPUT_BYTES = 1_000_000
 _EVERY_MEMBER = 2**31
 
 
-@dataclass(slots=True)
 class Scope:
     """What the steps on one shard share."""
 
-    shard: ShardId
-    prefix: str
-    state: WorkingSet
-    revision: int = 0
-    state_lost_at: datetime | None = None
+    def __init__(
+        self, shard: ShardId, prefix: str, state: WorkingSet, revision: int, state_lost_at: datetime | None
+    ) -> None:
+        self.state = state
+        self.revision = revision
+        self.state_lost_at = state_lost_at
+        kinds = (kind for kind in EVENT_TYPES.values() if issubclass(kind, Output))
+        self.outlets = {kind: Outlet(kind, shard, prefix) for kind in kinds}
 
 
 class Transaction:
@@ -45,7 +47,8 @@ class Transaction:
         """Goes on what is published. It starts as the input event's."""
         self._scope = scope
         self._entities: dict[str, Any] = {}
-        self._puts: dict[str, tuple[Entity | None, int]] = {}
+        self._expiries_ms: dict[str, int] = {}
+        """Has each entity that was put or deleted."""
         self.scores: dict[str, dict[str, int | None]] = {}
         self.messages: list[Message] = []
         self.calls: dict[str, Call | None] = {}
@@ -61,11 +64,13 @@ class Transaction:
 
     def get(self, table: Table[M], key: str) -> M | None:
         """The same object each time within a step. Changing it stores nothing until `put`."""
-        key = table.key(key)
-        if key not in self._entities:
+        key, entities = table.prefix + key, self._entities
+        entity: M | None
+        if key in entities:
+            entity = entities[key]
+        else:
             stored = self._scope.state.get(key)
-            self._entities[key] = None if stored is None else table.parse(stored)
-        entity: M | None = self._entities[key]
+            entity = entities[key] = None if stored is None else table.parse(stored)
         return entity
 
     def need(self, table: Table[M], key: str) -> M:
@@ -83,18 +88,21 @@ class Transaction:
 
     def put(self, table: Table[M], key: str, entity: M, *, expire_after_seconds: float = 0) -> None:
         """Stores the entity as it is when the step ends. An expired one may linger for two minutes."""
-        self._entities[table.key(key)] = entity
-        self._puts[table.key(key)] = (entity, int(expire_after_seconds * 1000))
+        key = table.prefix + key
+        self._entities[key] = entity
+        self._expiries_ms[key] = int(expire_after_seconds * 1000)
 
     def delete(self, table: Table[M], key: str) -> None:
-        self._entities[table.key(key)] = None
-        self._puts[table.key(key)] = (None, 0)
+        key = table.prefix + key
+        self._entities[key] = None
+        self._expiries_ms[key] = 0
 
     def writes(self) -> dict[str, Write]:
-        return {
-            key: Write(entity.to_json() if entity else None, ttl_ms)
-            for key, (entity, ttl_ms) in self._puts.items()
-        }
+        writes = {}
+        for key, expire_after_ms in self._expiries_ms.items():
+            entity = self._entities[key]
+            writes[key] = Write(None if entity is None else to_json(entity), expire_after_ms)
+        return writes
 
     # Indexes: sets of strings, ordered by score and then by member
 
@@ -166,22 +174,11 @@ class Transaction:
     def publish(self, data: Output, *also_as: type[Output]) -> None:
         """Gives `data` its next revision and publishes it as it is now."""
         data.revision = self.next_revision()
-        content = data.to_json()
+        content = to_json(data)
         if len(content) > MAX_OUTPUT_BYTES:
             raise ValueError(f"{type(data).__name__} for {data.subject} is too large: {len(content)} bytes")
-        service, shard = self._scope.shard
         for kind in (type(data), *also_as):
-            value = encode_envelope(
-                kind,
-                content,
-                id=f"{service}-{shard}-{data.revision}-{kind.topic}",
-                source=f"/intentd/{service}",
-                subject=data.subject,
-                time=self.now,
-                traceparent=self.traceparent,
-            )
-            topic = f"{self._scope.prefix}.{kind.topic}"
-            self.messages.append(Message(topic, data.cluster.encode() or None, value, HEADERS))
+            self.messages.append(self._scope.outlets[kind].message(data, content, self.now, self.traceparent))
 
     def measure(self, metric: Metric, value: float, *labels: str) -> None:
         """Adds to a counter or a gauge, or puts an observation in a histogram, once committed.

@@ -1,6 +1,7 @@
 """The part of a shard's state that is in memory, with the changes not yet committed."""
 
 from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from intentd.store import Write
@@ -65,7 +66,7 @@ class WorkingSet:
         self._young_bytes = 0
         self._indexes: dict[str, IndexHead] = {}
         self.writes: dict[str, Write] = {}
-        self.scores: dict[str, dict[str, int | None]] = {}
+        self.scores: defaultdict[str, dict[str, int | None]] = defaultdict(dict)
 
     def get(self, key: str) -> bytes | None:
         if key in self._young:
@@ -93,19 +94,24 @@ class WorkingSet:
         head = self._indexes[index] = IndexHead(entries, complete)
         head.changes.update(self.scores.get(index, {}))
 
-    def apply(self, writes: Mapping[str, Write], scores: Mapping[str, Mapping[str, int | None]]) -> None:
-        self.writes.update(writes)
+    def apply(self, writes: Mapping[str, Write], scores: Mapping[str, Mapping[str, int | None]]) -> int:
+        """Returns the size of the values."""
+        size = 0
         for key, write in writes.items():
-            self.remember(key, write.value)
+            self.writes[key] = write
+            self._young[key] = value = write.value
+            size += len(value) if value else 0
+        self._young_bytes += size + _ENTRY_OVERHEAD_BYTES * len(writes)
         for index, members in scores.items():
-            self.scores.setdefault(index, {}).update(members)
-            if head := self._indexes.get(index):
-                head.changes.update(members)
+            self.scores[index] |= members
+            if index in self._indexes:
+                self._indexes[index].changes |= members
+        return size
 
     def committed(self) -> None:
         for index in self.scores.keys() & self._indexes.keys():
             self._indexes[index].sort_in()
-        self.writes, self.scores = {}, {}
+        self.writes, self.scores = {}, defaultdict(dict)
         if self._young_bytes > self._budget_bytes // 2:
             self.age()
         if sum(1 + len(head.entries) // 8 for head in self._indexes.values()) > _MOST_INDEXES:

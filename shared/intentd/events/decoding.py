@@ -15,7 +15,7 @@ from intentd.events.base import INTENT_TOPICS, TYPE_PREFIX, Data, Input, Topic
 from intentd.events.catalog import EVENT_TYPES
 from intentd.events.envelope import Event, InvalidIntent
 from intentd.events.fields import IntentId, Labels, Name, Text, Time
-from intentd.events.model import from_json
+from intentd.events.model import json_reader
 from intentd.events.operations import ErrorDetail
 from intentd.events.parsing import parse_json
 from intentd.events.problems import Refused, describe, field_problem, quoted
@@ -48,6 +48,10 @@ class _Published(_Typed):
     time: str = ""
     traceparent: Any = None
     data: msgspec.Raw = msgspec.Raw()
+
+
+_read_typed, _read_published = json_reader(_Typed), json_reader(_Published)
+_READERS = {model: json_reader(model) for model in EVENT_TYPES.values()}
 
 
 def decode_input(topic: Topic, value: bytes | None, headers: Headers, logged_at: datetime) -> Event[Any]:
@@ -83,7 +87,7 @@ def decode_input(topic: Topic, value: bytes | None, headers: Headers, logged_at:
 def decode_output(topic: Topic, value: bytes | None, logged_at: datetime) -> Event[Any] | None:
     """Reads what a service published. A type from a later release is None. Raises Refused."""
     try:
-        envelope = msgspec.json.decode(value or b"", type=_Published)
+        envelope = _read_published(value or b"")
         model = EVENT_TYPES.get(envelope.type)
         if model is None:
             return None
@@ -91,7 +95,7 @@ def decode_output(topic: Topic, value: bytes | None, logged_at: datetime) -> Eve
             raise Refused(
                 DeadLetterReason.WRONG_TOPIC, f"{model.__name__} belongs on {model.topic}, not on {topic}"
             )
-        data: Any = from_json(model, envelope.data)
+        data: Any = _READERS[model](envelope.data)
         time, traceparent = datetime.fromisoformat(envelope.time), _traceparent(envelope.traceparent)
         return Event(envelope.id, topic, data, data.cluster, time, logged_at, traceparent)
     except (ValueError, RecursionError) as error:
@@ -104,7 +108,7 @@ def evident_type(value: bytes | None, headers: Headers) -> type[Data] | None:
     if any(name.lower().startswith("ce_") for name, _ in headers):
         return None
     try:
-        return EVENT_TYPES.get(msgspec.json.decode(value or b"", type=_Typed).type)
+        return EVENT_TYPES.get(_read_typed(value or b"").type)
     except (ValueError, RecursionError):
         return None
 

@@ -56,7 +56,9 @@ class Event(Generic[D_co]):
         return hashlib.blake2b(content.encode(), digest_size=12).hexdigest()
 
 
-class _Envelope(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+class Envelope(Model, kw_only=True):
+    """A structured CloudEvent round data that is already JSON."""
+
     specversion: str
     id: str
     source: str
@@ -68,34 +70,17 @@ class _Envelope(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     data: msgspec.Raw
 
 
-def encode_envelope(
-    kind: type[Data],
-    data_json: bytes,
-    *,
-    id: str,
-    source: str,
-    subject: str | None = None,
-    time: datetime | None = None,
-    traceparent: str | None = None,
-) -> bytes:
-    """A structured CloudEvent round data that is already JSON."""
-    envelope = _Envelope(
-        specversion="1.0",
-        id=id,
-        source=source,
-        type=TYPE_PREFIX + kind.__name__,
-        datacontenttype="application/json",
-        subject=subject or None,
-        time=time,
-        traceparent=traceparent or None,
-        data=msgspec.Raw(data_json),
-    )
-    return msgspec.json.encode(envelope)
-
-
 def encode(
     data: Data, *, id: str, source: str, time: datetime | None = None, traceparent: str | None = None
 ) -> bytes:
-    return encode_envelope(
-        type(data), data.to_json(), id=id, source=source, time=time, traceparent=traceparent
+    envelope = Envelope(
+        specversion="1.0",
+        id=id,
+        source=source,
+        type=TYPE_PREFIX + type(data).__name__,
+        datacontenttype="application/json",
+        time=time,
+        traceparent=traceparent or None,
+        data=msgspec.Raw(data.to_json()),
     )
+    return envelope.to_json()

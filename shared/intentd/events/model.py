@@ -4,6 +4,7 @@ These are msgspec structs, as each step reads and writes several. What users wri
 messages, and is pydantic's work: see base.py. A struct can hold such a model.
 """
 
+from collections.abc import Callable
 from copy import copy
 from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
@@ -31,7 +32,7 @@ class Model(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     @classmethod
     def from_json(cls, document: bytes | str) -> Self:
         """Raises ValueError."""
-        return from_json(cls, document)
+        return json_reader(cls)(document)
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -53,9 +54,9 @@ def about(description: str) -> msgspec.Meta:
     return msgspec.Meta(description=description)
 
 
-def from_json(kind: type[T], document: bytes | str | msgspec.Raw) -> T:
-    """Raises ValueError."""
-    return msgspec.json.decode(document, type=kind, dec_hook=_read_held_model)
+def json_reader(kind: type[T]) -> Callable[[bytes | str | msgspec.Raw], T]:
+    """The function raises ValueError."""
+    return msgspec.json.Decoder(kind, dec_hook=_read_held_model).decode
 
 
 def _read_held_model(kind: type[BaseModel], fields: object) -> BaseModel:

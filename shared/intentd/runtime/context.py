@@ -31,6 +31,8 @@ class Tuning:
     """How often a shard checks that its state is still there, and a replica that both servers answer."""
     witness_seconds: float = 0.25
     """The shortest time between commits to Kafka."""
+    offsets_seconds: float = 0.5
+    """The shortest time from one commit to another that stores only offsets."""
     stall_seconds: float = 15
     """How long records that are known to exist may take to arrive."""
     fresh_seconds: float = 1

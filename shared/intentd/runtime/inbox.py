@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from intentd.errors import Unavailable
@@ -39,7 +39,7 @@ class Inbox:
         if topic not in self._queues:
             return self._reader.pause(fetched.partition)  # The shard has been given up.
         self._queues[topic].extend(fetched.records)
-        self._bytes[topic] += sum(map(_size, fetched.records))
+        self._bytes[topic] += _size(fetched.records)
         self.fetched[topic] = fetched.position
         if self._bytes[topic] > self._limit_bytes:
             self._paused.add(topic)
@@ -71,7 +71,7 @@ class Inbox:
             and len(records) < most
         ):
             records.append(queue.popleft())
-        self._bytes[topic] -= sum(map(_size, records))
+        self._bytes[topic] = self._bytes[topic] - _size(records) if queue else 0
         if topic in self._paused and self._bytes[topic] <= self._limit_bytes // 2:
             self._paused.remove(topic)
             self._reader.resume(Partition(topic, self._number))
@@ -92,8 +92,10 @@ class Inbox:
         return self._woken.is_set()
 
 
-def _size(record: Record) -> int:
-    size = _RECORD_OVERHEAD_BYTES + len(record.value or b"") + len(record.key or b"")
-    for name, value in record.headers:
-        size += len(name) + len(value or b"")
+def _size(records: Sequence[Record]) -> int:
+    size = _RECORD_OVERHEAD_BYTES * len(records)
+    for record in records:
+        size += len(record.value or b"") + len(record.key or b"")
+        for name, value in record.headers:
+            size += len(name) + len(value or b"")
     return size

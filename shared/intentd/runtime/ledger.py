@@ -5,22 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-import msgspec
-
 from intentd.deciding import Call, Transaction
 from intentd.deciding.transaction import Scope
 from intentd.deciding.working_set import INDEX_PAGE, NotLoaded, WorkingSet
 from intentd.events import Refused
 from intentd.log import Message
 from intentd.metrics import Metric
+from intentd.runtime import outbox
 from intentd.runtime.context import Context
 from intentd.runtime.loss import Survey
 from intentd.store import Changes, Write
 
 T = TypeVar("T")
 
-# A batch is published in full before the next is committed, so the outbox is only ever one batch's.
-_OUTBOX = "outbox"
 _KEYS_PER_READ = 2000
 
 
@@ -68,7 +65,14 @@ class Ledger:
 
     @property
     def has_changes(self) -> bool:
-        return self.batch.steps > 0 or self.checkpoint.offsets != self.committed.offsets
+        return self.batch.steps > 0 or self.checkpoint != self.committed
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether a commit would store more than offsets."""
+        if self.batch.messages or self._state.writes or self._state.scores:
+            return True
+        return self.checkpoint.replace(offsets=self.committed.offsets) != self.committed
 
     async def step(
         self, handler: Callable[[Transaction], None], traceparent: str | None = None
@@ -119,7 +123,7 @@ class Ledger:
         """Stores the batch with its offsets and its outbox, which replaces the last batch's."""
         batch, writes = self.batch, self._state.writes
         if batch.messages or self._outbox_stored:
-            writes[_OUTBOX] = Write(msgspec.msgpack.encode(batch.messages) if batch.messages else None)
+            writes[outbox.KEY] = Write(outbox.pack(batch.messages) if batch.messages else None)
         self.checkpoint.revision = self._scope.revision
         changes = Changes(self.checkpoint.to_json(), writes, self._state.scores)
         if not await self._store.commit(self.shard, self.epoch, self.batch_number + 1, changes):
@@ -139,10 +143,10 @@ class Ledger:
 
     async def publish_stored_outbox(self) -> None:
         """The last owner may or may not have published it. Readers drop the repeats."""
-        [stored] = await self._store.get(self.shard, [_OUTBOX])
+        [stored] = await self._store.get(self.shard, [outbox.KEY])
         if stored:
             self._outbox_stored = True
-            await self.publish(msgspec.msgpack.decode(stored, type=list[Message]))
+            await self.publish(outbox.unpack(stored))
 
     @property
     def has_stored_outbox(self) -> bool:
@@ -174,15 +178,14 @@ class Ledger:
             self._state.remember_index(needed.index, entries, complete=len(entries) < count)
 
     def _keep(self, tx: Transaction, writes: dict[str, Write]) -> None:
-        self._state.apply(writes, tx.scores)
         batch = self.batch
         batch.steps += 1
-        for write in writes.values():
-            batch.size_bytes += len(write.value or b"")
+        if writes or tx.scores:
+            batch.size_bytes += self._state.apply(writes, tx.scores)
         for message in tx.messages:
+            batch.messages.append(message)
             batch.size_bytes += len(message.value or b"")
-        batch.messages += tx.messages
-        batch.calls.update(tx.calls)
+        batch.calls |= tx.calls
         batch.notes += tx.notes
         for measurement in tx.measurements:
             metric, value, labels = measurement

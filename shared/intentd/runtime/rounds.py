@@ -41,12 +41,63 @@ class Rounds:
         self._committed = committed
         self._steps = Steps(context, ledger)
         self._intake = Intake(context, ledger.shard.number, ledger.checkpoint.partitions)
+        self._settled_at = -math.inf
         self.stopping = False
 
-    async def play(self) -> None:
-        """One round. Nothing fires or starts until all that Kafka had at `horizon` has been applied."""
-        if self._ledger.checkpoint.loss_unhandled:
+    async def play(self, *, thorough: bool = False) -> None:
+        """One round. Unless it is thorough, it asks Kafka for no offsets where there are only facts to apply."""
+        ledger = self._ledger
+        if ledger.checkpoint.loss_unhandled:
             await self._steps.state_lost()
+        fetched = dict(self._inbox.fetched)
+        for topic in self._context.inputs.facts:
+            await self._read(topic, fetched)
+        if thorough or await self._has_more_than_facts():
+            await self._catch_up_and_fire()
+        if ledger.has_effects or self._seconds_until_offsets_are_due() <= 0:
+            await self.settle()
+
+    async def settle(self) -> None:
+        batch = await self._ledger.commit()
+        self._settled_at = asyncio.get_running_loop().time()
+        self._committed(batch)
+        await self._ledger.publish(batch.messages)
+        self._calls.update(batch.calls)
+
+    async def rest(self, longest_seconds: float) -> None:
+        """Returns when there is work for a round."""
+        seconds = min(
+            longest_seconds, await self._seconds_until_timer(), self._seconds_until_offsets_are_due()
+        )
+        has_input = self._calls.results or self._inbox.is_ahead_of(self._ledger.checkpoint.offsets)
+        if not has_input and not self.stopping:
+            await self._inbox.wait(max(seconds, _SHORTEST_WAIT_SECONDS))
+
+    async def _has_more_than_facts(self) -> bool:
+        """Whether there is something to judge, fire or start."""
+        offsets = self._ledger.checkpoint.offsets
+        return bool(
+            any(self._inbox.fetched[topic] != offsets[topic] for topic in self._context.inputs.requests)
+            or self._calls.results
+            or self._ledger.batch.calls
+            or await self._seconds_until_timer() <= 0
+        )
+
+    async def _seconds_until_timer(self) -> float:
+        soonest = math.inf
+        for index, not_before in ((DEADLINES, to_micros(self._deadlines_held_until())), (STARTS, 0)):
+            for due, _ in await self._ledger.lowest(index, 1):
+                soonest = min(soonest, max(due, not_before))
+        return (soonest - to_micros(self._context.clock.now())) / 1e6
+
+    def _seconds_until_offsets_are_due(self) -> float:
+        """Records that changed nothing do no harm if read again, so their offsets wait for the next commit."""
+        if not self._ledger.has_changes:
+            return math.inf
+        return self._settled_at + self._context.tuning.offsets_seconds - asyncio.get_running_loop().time()
+
+    async def _catch_up_and_fire(self) -> None:
+        """Nothing fires or starts until all that Kafka had at `horizon` has been applied."""
         horizon = await self._catch_up()
         if (self._context.clock.now() - horizon).total_seconds() > self._context.tuning.fresh_seconds:
             horizon = await self._catch_up()
@@ -54,25 +105,6 @@ class Rounds:
             # If the clock has stepped back, a handler may set its deadline again, and it would fire without end.
             await self._fire(DEADLINES, lambda: min(horizon, self._context.clock.now()))
         await self._fire(STARTS, self._context.clock.now)
-        if self._ledger.has_changes:
-            await self.settle()
-
-    async def settle(self) -> None:
-        batch = await self._ledger.commit()
-        self._committed(batch)
-        await self._ledger.publish(batch.messages)
-        self._calls.update(batch.calls)
-
-    async def rest(self, longest_seconds: float) -> None:
-        """Returns when there is work for a round."""
-        now = to_micros(self._context.clock.now())
-        seconds = longest_seconds
-        for index, not_before in ((DEADLINES, to_micros(self._deadlines_held_until())), (STARTS, 0)):
-            for due, _ in await self._ledger.lowest(index, 1):
-                seconds = min(seconds, (max(due, not_before) - now) / 1e6)
-        has_input = self._calls.results or self._inbox.is_ahead_of(self._ledger.checkpoint.offsets)
-        if not has_input and not self.stopping:
-            await self._inbox.wait(max(seconds, _SHORTEST_WAIT_SECONDS))
 
     async def _catch_up(self) -> datetime:
         horizon = self._context.clock.now()
@@ -83,7 +115,8 @@ class Rounds:
         for result in results:
             if self._calls.is_current(result) and result.key not in self._ledger.batch.calls:
                 await self._steps.result(*result)
-                await self._settle_if_full()
+                if self._ledger.is_full:
+                    await self._settle_midway()
         return horizon
 
     async def _gather(self) -> dict[str, int]:
@@ -124,7 +157,8 @@ class Rounds:
                     await self._read(original.topic, ends, original.timestamp_ms)
                 await self._steps.record(original, sorted_as, was_rerouted=original.topic != topic)
                 offsets[topic] = record.offset + 1
-                await self._settle_if_full()
+                if self._ledger.is_full:
+                    await self._settle_midway()
             # Records that need no step would otherwise never give other tasks a turn.
             await asyncio.sleep(0)
         offsets[topic] = self._inbox.position(topic)
@@ -144,13 +178,13 @@ class Rounds:
                 if await ledger.lowest(index, 1) != [entry]:
                     break  # A handler changed the timers.
                 await self._steps.timer(index, entry[1], entry[0])
-                await self._settle_if_full()
+                if self._ledger.is_full:
+                    await self._settle_midway()
 
-    async def _settle_if_full(self) -> None:
-        if self._ledger.is_full:
-            await self.settle()
-            if self.stopping:
-                raise Stopped
+    async def _settle_midway(self) -> None:
+        await self.settle()
+        if self.stopping:
+            raise Stopped
 
     def _deadlines_held_until(self) -> datetime:
         """After an outage the other services get a grace period in which to catch up and answer."""

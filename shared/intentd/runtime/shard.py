@@ -99,7 +99,7 @@ class Shard:
             self._health.recovered(self._name)
             with suppress(Stopped):
                 # What waits in Kafka, or a deadline that has passed, may withdraw a call that is still owed.
-                await rounds.play()
+                await rounds.play(thorough=True)
                 calls.resume(await ledger.read(calls.owed))
                 await self._play(rounds, ledger)
             if ledger.has_changes:
@@ -132,8 +132,9 @@ class Shard:
         tuning, time = self._context.tuning, asyncio.get_running_loop().time
         next_upkeep, next_aging = time(), time() + tuning.cache_age_seconds
         while not self._stopping:
-            await rounds.play()
-            if time() >= next_upkeep:
+            needs_upkeep = time() >= next_upkeep
+            await rounds.play(thorough=needs_upkeep)
+            if needs_upkeep:
                 await self._upkeep(rounds, ledger)
                 next_upkeep = time() + tuning.upkeep_seconds
             if time() >= next_aging:
@@ -159,6 +160,9 @@ class Shard:
         committed = self.ledger.committed
         self._known_batch = self.ledger.batch_number
         self._witness.note(self._id.number, committed.offsets, self._known_batch, committed.revision)
+        self._logger.debug(
+            "committed", batch=self._known_batch, steps=batch.steps, outputs=len(batch.messages)
+        )
         for metric, value, labels in batch.measurements:
             self._context.meter.record(metric, value, *labels)
         for message, fields in batch.notes:

@@ -30,8 +30,13 @@ class Steps:
     ) -> None:
         match sorted_as:
             case Event() as event:
-                if refusal := await self._event(event):
-                    await self._refuse(record, refusal, was_rerouted, event.traceparent)
+                error = await self._ledger.step(
+                    lambda tx: self._service.on_event(tx, event), event.traceparent
+                )
+                if error:
+                    await self._refuse(
+                        record, await self._contain(event, error), was_rerouted, event.traceparent
+                    )
             case Message() as rerouted:
                 await self._must(lambda tx: _reroute(tx, rerouted))
             case Refused() as refusal:
@@ -65,10 +70,7 @@ class Steps:
         await self._must(self._service.on_state_lost)
         self._ledger.checkpoint.loss_unhandled = False
 
-    async def _event(self, event: Event[Any]) -> Refused | None:
-        error = await self._ledger.step(lambda tx: self._service.on_event(tx, event), event.traceparent)
-        if error is None:
-            return None
+    async def _contain(self, event: Event[Any], error: Exception) -> Refused:
         if isinstance(error, Refused):
             reason, message = error.reason, error.message
         else:

@@ -21,7 +21,10 @@ COUNTS = Table("count", Count)
 
 
 class Probe(Service):
-    """An intent's comment is a script of words: `deadline`, `start`, `call`. Names in `broken` raise."""
+    """An intent's comment is a script of words: `deadline`, `start`, `call`. Names in `broken` raise.
+
+    A fact's id is its script. An event whose id starts with `nothing` has no effect.
+    """
 
     name = metrics.TRACKER
     facts = (Topic.OBSERVATIONS,)
@@ -37,7 +40,9 @@ class Probe(Service):
         return self
 
     def on_event(self, tx, event):
-        script = [] if isinstance(event.data, Observation) else (event.data.comment or "").split()
+        if event.id.startswith("nothing"):
+            return
+        script = (event.id if isinstance(event.data, Observation) else event.data.comment or "").split()
         if "deadline" in script:
             tx.set_deadline(event.id, tx.now + timedelta(seconds=10))
         if "start" in script:

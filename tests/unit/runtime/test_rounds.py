@@ -39,8 +39,8 @@ def test_an_intent_that_arrives_while_offsets_are_taken_still_follows_its_fact(w
         return {p: (after if p.topic == "intentd.intents" else before)[p] for p in partitions}
 
     world.log.end_offsets = straddling
-    fact(world, "first")
-    assert seen(world) == ["first", "fact", "intent"]
+    intent(world, "first")
+    assert seen(world) == ["fact", "first", "intent"]
 
 
 def test_a_commit_whose_reply_is_lost_counts_once(world):
@@ -59,6 +59,23 @@ def test_an_outbox_is_published_by_the_next_owner_with_the_same_ids(world):
     world.crash(replica)
     world.start(Probe().build)
     assert (len(world.events(Topic.CONDITIONS)), seen(world)) == (2, ["a"])
+
+
+def test_a_compressed_outbox_is_published_by_the_next_owner(world):
+    names = [f"fact-{number}" for number in range(200)]
+    replica = world.start(Probe().build)
+    for name in names:
+        fact(world, name, settle=False)
+    fail_next(world.log, "publish")
+    world.settle()
+    world.crash(replica)
+    [stored] = [
+        shard.values["outbox"][0] for shard in world.store.shards.values() if "outbox" in shard.values
+    ]
+    assert seen(world) == []
+    world.start(Probe().build)
+    assert seen(world) == names
+    assert len(stored) < sum(len(condition.to_json()) for condition in world.conditions()) / 5
 
 
 def test_a_clean_stop_leaves_nothing_to_repeat(world):

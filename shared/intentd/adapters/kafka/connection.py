@@ -91,10 +91,9 @@ class Renewed:
 
     @asynccontextmanager
     async def use(self) -> AsyncIterator[Any]:
-        async with self._connector.limited():
-            if self._client is None:
-                async with self._starting:
-                    self._client = self._client or await self._connector.start(self._make())
+        if self._client is None:
+            async with self._connector.limited(), self._starting:
+                self._client = self._client or await self._connector.start(self._make())
         client = self._client
         try:
             async with self._connector.limited():

@@ -159,10 +159,14 @@ def _literal(text: str) -> str:
 
 def _pack(changes: Changes) -> bytes:
     """As commit.lua reads it."""
-    values = [
-        () if value is None else (_raw(value), str(expire_after_ms)) if expire_after_ms else (_raw(value),)
-        for value, expire_after_ms in changes.values.values()
-    ]
+    values: list[Sequence[object]] = []
+    for write in changes.values.values():
+        if write.value is None:
+            values.append(())
+        elif write.expire_after_ms:
+            values.append((_raw(write.value), str(write.expire_after_ms)))
+        else:
+            values.append((_raw(write.value),))
     indexes = [
         (
             [member for member, score in members.items() if score is None],
