@@ -9,6 +9,7 @@ import json
 import sys
 from datetime import timedelta
 
+import uvloop
 from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
@@ -147,4 +148,4 @@ async def _work(address):
 
 
 if __name__ == "__main__":
-    asyncio.run(_work(sys.argv[1]))
+    uvloop.run(_work(sys.argv[1]))

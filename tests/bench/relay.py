@@ -11,6 +11,7 @@ import sys
 from collections import defaultdict
 from statistics import mean
 
+import uvloop
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from intentd.adapters.kafka.log import PRODUCER_OPTIONS
@@ -126,4 +127,4 @@ async def _commit_what_is_sent(consumer, sent, offsets):
 
 
 if __name__ == "__main__":
-    asyncio.run(_relay(sys.argv[1], json.loads(sys.argv[2])))
+    uvloop.run(_relay(sys.argv[1], json.loads(sys.argv[2])))

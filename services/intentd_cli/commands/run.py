@@ -1,12 +1,13 @@
 """`intentd run`."""
 
 import asyncio
+from collections.abc import Callable, Sequence
 from typing import Annotated, Literal
 
 import typer
 
 from intentd.logs import configure_logs
-from intentd.metrics import SERVICES
+from intentd.metrics import EXECUTOR, SERVICES
 from intentd.runtime.process import run_process
 from intentd_cli.connections import command_settings
 from intentd_cli.services import builder
@@ -19,4 +20,15 @@ def run(service: Annotated[ServiceName, typer.Argument(help="One service, or all
     settings = command_settings()
     configure_logs(settings.log_level)
     names = SERVICES if service == "all" else (service,)
-    asyncio.run(run_process(settings, {name: builder(name) for name in names}))
+    with asyncio.Runner(loop_factory=_event_loop_for(names)) as runner:
+        runner.run(run_process(settings, {name: builder(name) for name in names}))
+
+
+def _event_loop_for(services: Sequence[str]) -> Callable[[], asyncio.AbstractEventLoop]:
+    """uvloop makes a round's many small calls cheaper.
+
+    It also spawns processes in its own way. The executor's run as root, so it keeps the loop that they are tested on.
+    """
+    import uvloop  # Not installed on Windows.
+
+    return asyncio.new_event_loop if EXECUTOR in services else uvloop.new_event_loop
