@@ -115,3 +115,21 @@ async def test_a_group_shares_out_partitions_and_takes_commits_only_from_their_o
     await one.close()
     await until(lambda: second.numbers == [0, 1, 2])
     await other.close()
+
+
+@pytest.mark.parametrize("log", ["kafka"], indirect=True)
+async def test_a_consumer_whose_fetching_has_died_is_an_outage_and_is_replaced(log, topics):
+    member, partition = Member(), Partition(topics[0], 0)
+    membership = await log.join(topics[0], topics, member)
+    await until(lambda: member.numbers)
+    membership._consumer._fetcher.error_future.cancel()
+    with pytest.raises(Unavailable, match="no longer fetches"):
+        await membership.poll()
+
+    member.numbers = []
+    polling = asyncio.create_task(read(membership, 1))
+    await until(lambda: member.numbers)
+    membership.seek(partition, 0)
+    await log.publish([Message(partition.topic, None, b"after", partition=0)])
+    assert [record.value for record in await polling] == [b"after"]
+    await membership.close()

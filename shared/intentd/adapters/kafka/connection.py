@@ -9,6 +9,7 @@ from typing import Any
 
 from aiokafka.errors import KafkaConnectionError, KafkaError
 
+from intentd.adapters.kafka.closing_sockets import tolerate_closing_sockets
 from intentd.adapters.kafka.refusals import refusal, why_no_connection
 from intentd.errors import Denied, Misconfigured, Unavailable
 from intentd.settings import Settings
@@ -18,6 +19,7 @@ _STOP_SECONDS = 2
 
 # At DEBUG this logs every request, a SASL password included. That must not happen in a user's program either.
 logging.getLogger("aiokafka.conn").addFilter(lambda record: record.levelno > logging.DEBUG)
+tolerate_closing_sockets()
 
 
 class Connector:
