@@ -5,13 +5,12 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 
-from pydantic import ValidationError
-
 from intentd.client import Client
 from intentd.deciding.tables import M, Table
 from intentd.errors import Misconfigured
 from intentd.metrics import EXECUTOR, RESOLVER, TRACKER
 from intentd.settings import Settings, load_settings
+from intentd.state import list_entities
 from intentd.store import Store
 from intentd_cli.errors import WRONG_USAGE, CommandError
 
@@ -48,10 +47,9 @@ class StoredState:
         return await self._scan(EXECUTOR, table)
 
     async def _scan(self, service: str, table: Table[M]) -> dict[str, M]:
-        stored = self.store.scan(service, table.key(f"{self.cluster}/" if self.cluster else ""))
         try:
-            return {key.removeprefix(table.key("")): table.parse(value) async for key, value in stored}
-        except ValidationError:
+            return await list_entities(self.store, service, table, f"{self.cluster}/" if self.cluster else "")
+        except ValueError:
             raise CommandError(
                 f"can't read {service}'s state. Use the release of intentd that the service runs."
             ) from None

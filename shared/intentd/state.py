@@ -1,7 +1,5 @@
 """Reads a service's stored state from outside, without disturbing its owner."""
 
-from collections.abc import AsyncIterator
-
 from intentd.deciding.tables import M, Table
 from intentd.store import ShardId, Store
 from intentd.topics import partition_for
@@ -18,10 +16,11 @@ class StateReader:
         [stored] = await self._store.get(shard, [table.key(key)])
         return None if stored is None else table.parse(stored)
 
-    async def scan(self, table: Table[M], key_prefix: str = "") -> AsyncIterator[tuple[str, M]]:
-        """(key, entity) in no order. An entity may come twice, and the cost grows with the whole store."""
-        async for key, stored in self._store.scan(self._service, table.key(key_prefix)):
-            yield key.removeprefix(table.key("")), table.parse(stored)
-
     async def list(self, table: Table[M], key_prefix: str = "") -> dict[str, M]:
-        return {key: entity async for key, entity in self.scan(table, key_prefix)}
+        return await list_entities(self._store, self._service, table, key_prefix)
+
+
+async def list_entities(store: Store, service: str, table: Table[M], key_prefix: str = "") -> dict[str, M]:
+    """By key, from all shards. The cost grows with the whole store. Raises ValueError if one can't be read."""
+    stored = store.scan(service, table.key(key_prefix))
+    return {key.removeprefix(table.prefix): table.parse(value) async for key, value in stored}

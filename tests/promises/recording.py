@@ -43,14 +43,14 @@ async def left_open(store, partitions):
         for number in range(partitions)
         for _, uid in await store.lowest(ShardId(TRACKER, number), OPEN, _ALL)
     ]
-    paused = [key async for key, cluster in executor.scan(CLUSTERS) if cluster.paused]
+    paused = [key for key, cluster in (await executor.list(CLUSTERS)).items() if cluster.paused]
     attempts = [
         f"{incident.state} incident {key}"
-        async for key, incident in executor.scan(INCIDENTS)
+        for key, incident in (await executor.list(INCIDENTS)).items()
         if incident.attempt
         or (incident.state is IncidentState.BLOCKED and f"{incident.cluster}/" not in paused)
     ]
-    nodes = [f"hold on {key} ({held.phase})" async for key, held in executor.scan(HELD_NODES)]
+    nodes = [f"hold on {key} ({held.phase})" for key, held in (await executor.list(HELD_NODES)).items()]
     return operations + attempts + nodes
 
 

@@ -1,0 +1,18 @@
+import pytest
+
+from intentd.adapters.memory_store import MemoryStore
+from intentd.clock import SystemClock
+from intentd.metrics import TRACKER
+from intentd.store import Changes, ShardId, Write
+from intentd_cli.connections import StoredState
+from intentd_cli.errors import CommandError
+from intentd_operation_tracker.state import OPERATIONS
+
+
+@pytest.mark.parametrize("stored", [b"not JSON", b'{"operation": "from another release"}'])
+async def test_state_that_cannot_be_read_says_what_to_do(stored):
+    store, shard = MemoryStore(SystemClock()), ShardId(TRACKER, 0)
+    await store.acquire(shard)
+    await store.commit(shard, 1, 1, Changes(b"", {OPERATIONS.key("prod/intents/a"): Write(stored)}))
+    with pytest.raises(CommandError, match="Use the release of intentd that the service runs"):
+        await StoredState(store, "prod").of_tracker(OPERATIONS)
