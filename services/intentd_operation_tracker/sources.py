@@ -12,6 +12,7 @@ from intentd.events import (
     OperationError,
     Status,
 )
+from intentd.events.reports import VERDICT_ERRORS
 from intentd_operation_tracker.state import Source
 
 JOB_VERDICT = "JobVerdict"
@@ -26,12 +27,6 @@ _CONDITIONS: dict[str, dict[str, Status]] = {
     },
     ConditionType.ROLLED_OUT: {"True": Status.SUCCEEDED, "Unknown": Status.ACCEPTED, "False": Status.FAILED},
     ConditionType.RECOVERED: {"True": Status.SUCCEEDED, "Unknown": Status.UPDATING, "False": Status.FAILED},
-}
-
-_VERDICT_CODES = {
-    "failed": ErrorCode.JOB_FAILED,
-    "missing": ErrorCode.JOB_MISSING,
-    "overdue": ErrorCode.JOB_OVERDUE,
 }
 
 
@@ -74,7 +69,7 @@ def merge(operation: Operation, sources: Mapping[str, Source]) -> tuple[Status, 
 def _implied_error(report: ConditionChanged | JobVerdict) -> OperationError:
     """For a failure that came without an error of its own."""
     if isinstance(report, JobVerdict):
-        return OperationError.of(_VERDICT_CODES[report.verdict], report.message)
+        return OperationError.of(VERDICT_ERRORS[report.verdict], report.message)
     condition = report.condition
     if condition.type == ConditionType.INTENT_FAILED:
         return OperationError.of(ErrorCode.INVALID_REQUEST_CONTENT, condition.message)

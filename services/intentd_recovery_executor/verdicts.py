@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from intentd import metrics
 from intentd.events import ErrorCode, IncidentState, JobVerdict, OperationError, Verdict
+from intentd.events.reports import VERDICT_ERRORS
 from intentd_recovery_executor import endings, faults, incidents
 from intentd_recovery_executor.faults import Turn
 from intentd_recovery_executor.names import device_resource
@@ -12,11 +13,6 @@ from intentd_recovery_executor.state import Attempt, IncidentRecord, PastJob, St
 from intentd_recovery_executor.step import Step, Task
 
 _JOBS_KEPT_IN_DETAIL = 10
-_ERROR_CODES: dict[Verdict, ErrorCode] = {
-    "failed": ErrorCode.JOB_FAILED,
-    "missing": ErrorCode.JOB_MISSING,
-    "overdue": ErrorCode.JOB_OVERDUE,
-}
 
 
 def deliver(
@@ -27,7 +23,7 @@ def deliver(
     message: str,
     status: JobStatus | None,
 ) -> None:
-    error = OperationError.of(_ERROR_CODES[verdict], message) if verdict in _ERROR_CODES else None
+    error = OperationError.of(VERDICT_ERRORS[verdict], message) if verdict in VERDICT_ERRORS else None
     if error is None:
         attempt.stage = Stage.VERIFYING
         attempt.verify_by = step.now + timedelta(seconds=attempt.verify_seconds)

@@ -7,10 +7,16 @@ import msgspec
 
 from intentd.events.base import Output, Revision, Topic
 from intentd.events.model import Instant, Model, about, shown
-from intentd.events.operations import OperationFacts
+from intentd.events.operations import ErrorCode, OperationFacts
 
 ConditionStatus = Literal["True", "False", "Unknown"]
 Verdict = Literal["succeeded", "failed", "missing", "overdue"]
+
+VERDICT_ERRORS: dict[Verdict, ErrorCode] = {
+    "failed": ErrorCode.JOB_FAILED,
+    "missing": ErrorCode.JOB_MISSING,
+    "overdue": ErrorCode.JOB_OVERDUE,
+}
 
 
 class ConditionType(StrEnum):
