@@ -18,6 +18,7 @@ from tests.bench.chart import latency_chart
 from tests.bench.deadlines import measure_deadlines
 from tests.bench.growth import measure_growth
 from tests.bench.latency import measure_latency
+from tests.bench.profile import measure_profile
 from tests.bench.report import summary, verdicts
 from tests.bench.sites import Rig
 from tests.bench.sizes import Sizes
@@ -33,9 +34,11 @@ PARTS = {
     "deadlines": measure_deadlines,
     "throughput": measure_throughput,
     "latency": measure_latency,
+    "profile": measure_profile,
 }
-# It bears on no target, and three times over it would take the whole past 20 minutes.
+# These bear on no target, and would take the whole past 20 minutes. The profile also needs the right to ptrace.
 _ONCE = ("deadlines",)
+_ON_REQUEST = ("profile",)
 # As Kafka's own start script has them. The local stack's default gives up speed to start sooner.
 _JVM_OPTIONS = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
 # Or one part's files would be deleted in the midst of the next.
@@ -43,7 +46,7 @@ _DELETE_AT_ONCE = {"log.segment.delete.delay.ms": "0"}
 
 
 def main():
-    options = _options()
+    began, options = time.monotonic(), _options()
     options.output.parent.mkdir(parents=True, exist_ok=True)
     logging.getLogger("aiokafka").setLevel(logging.ERROR)  # It warns while new topics elect their leaders.
     gc.disable()  # A pause in the driver would count as latency. It collects between parts.
@@ -59,7 +62,11 @@ def main():
         finally:
             kafka.kill()
     lines, all_met = verdicts(figures)
-    print(*lines, f"All figures are in {options.output}.", sep="\n")
+    print(
+        *lines,
+        f"It took {(time.monotonic() - began) / 60:.1f} minutes. All figures are in {options.output}.",
+        sep="\n",
+    )
     if options.scale != 1:
         print(f"The targets are set for a scale of 1, and this was {options.scale:g}.")
     return 0 if all_met else 1
@@ -69,7 +76,7 @@ def _measure(rig, options):
     runs = []
     for number in range(1, options.runs + 1):
         runs.append({})
-        for part in options.part or [part for part in PARTS if number == 1 or part not in _ONCE]:
+        for part in options.part or _usual_parts(number):
             began = time.monotonic()
             runs[-1][part] = asyncio.run(PARTS[part](rig, Sizes(options.scale)))
             print(f"run {number} of {options.runs}: {part} took {time.monotonic() - began:.0f} s", flush=True)
@@ -79,6 +86,11 @@ def _measure(rig, options):
                 options.output.with_name("latency.svg").write_text(latency_chart(figures["latency"]))
             gc.collect()
     return figures
+
+
+def _usual_parts(run_number):
+    left_out = _ON_REQUEST if run_number == 1 else _ON_REQUEST + _ONCE
+    return [part for part in PARTS if part not in left_out]
 
 
 def _options():

@@ -6,7 +6,7 @@ from itertools import repeat
 
 from intentd.metrics import TRACKER
 from tests.bench.driver import WrongAnswer, driving
-from tests.bench.latency import percentile
+from tests.bench.figures import percentile
 from tests.bench.sites import new_site
 
 

@@ -3,10 +3,10 @@
 import asyncio
 import os
 from itertools import cycle, islice
-from statistics import quantiles
 
 from intentd.metrics import TRACKER
 from tests.bench.driver import driving
+from tests.bench.figures import percentile
 from tests.bench.relay import read_relayed, record_sizes, start_relay
 from tests.bench.sites import new_site
 from tests.bench.throughput import warm_up
@@ -28,10 +28,6 @@ async def measure_latency(rig, sizes):
         await warm_up(site, driver, sizes)
         limit = await _by_rate(site, driver, sizes)
     return {"intentd": ours, "relay": limit, "killed_replica_standstill_seconds": standstill_seconds}
-
-
-def percentile(values, percent):
-    return quantiles(values, n=100, method="inclusive")[percent - 1]
 
 
 async def _by_rate(site, driver, sizes):

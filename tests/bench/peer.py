@@ -17,6 +17,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from intentd.adapters.kafka import KafkaLog
 from intentd.events import TYPE_PREFIX, Topic
 from intentd.log import Message, Partition
+from intentd.runtime.process import collect_garbage_seldom
 from intentd.settings import load_settings
 from intentd.topics import topic_name
 from intentd_cli.local.daemon import LOOPBACK, accepts_connections, free_port
@@ -108,6 +109,7 @@ class _Gateway:
         reader = await self._log.read(partitions)
         for partition in partitions:
             reader.seek(partition, 0)
+        collect_garbage_seldom()
         print("ready", flush=True)
         async with asyncio.TaskGroup() as tasks:
             while True:

@@ -5,7 +5,6 @@ parses nothing: a record starts with its operation's number and a letter for its
 """
 
 import asyncio
-import gc
 import json
 import sys
 from collections import defaultdict
@@ -19,6 +18,7 @@ from intentd.adapters.kafka.reader import CONSUMER_OPTIONS, LONG_POLL_MS, RECORD
 from intentd.events import HEADERS, Topic
 from intentd.metrics import EXECUTOR, RESOLVER, TRACKER
 from intentd.runtime.context import Inputs, Tuning
+from intentd.runtime.process import collect_garbage_seldom
 from intentd.settings import load_settings
 from intentd.topics import topic_name
 from tests.bench.driver import next_values
@@ -94,7 +94,7 @@ async def _relay(service, sizes):
     ):
         sent, offsets = [], {}
         tasks.create_task(_commit_what_is_sent(consumer, sent, offsets))
-        gc.freeze()
+        collect_garbage_seldom()
         print("ready", flush=True)
         while True:
             fetched = await consumer.getmany(timeout_ms=LONG_POLL_MS, max_records=RECORDS_PER_POLL)

@@ -5,10 +5,10 @@ import os
 import platform
 from contextlib import suppress
 from pathlib import Path
-from statistics import median
 
 import psutil
 
+from tests.bench.figures import medians
 from tests.bench.latency import TARGET_RATE
 
 _BOUNDS = {"at least": operator.ge, "at most": operator.le}
@@ -23,7 +23,7 @@ TARGETS = {
 
 def summary(runs, scale):
     """Each ratio is taken within a run. A key is left out until a run has had the parts that it needs."""
-    figures = _medians([_headlines(run) | run for run in runs])
+    figures = medians([_headlines(run) | run for run in runs])
     return figures | {"scale": scale, "machine": _machine(), "runs": runs}
 
 
@@ -56,13 +56,6 @@ def _headlines(run):
     if growth and storm:
         keys["cost_at_10x"] = max(keys["cost_at_10x_operations"], keys["cost_at_10x_nodes"])
     return keys
-
-
-def _medians(values):
-    if not isinstance(values[0], dict):
-        return round(median(values), 4)
-    keys = dict.fromkeys(key for value in values for key in value)
-    return {key: _medians([value[key] for value in values if key in value]) for key in keys}
 
 
 def _machine():

@@ -8,6 +8,7 @@ import pytest
 from intentd_version_resolver.graphs.graph import parse_graph
 from tests.bench.chart import latency_chart
 from tests.bench.driver import Checker, WrongAnswer
+from tests.bench.profile import shares, work_in
 from tests.bench.report import summary, verdicts
 from tests.bench.sites import Rig
 from tests.bench.sizes import Sizes
@@ -80,3 +81,15 @@ def test_the_chart_puts_a_longer_wait_higher():
     heights = {part.text: float(part.get("y")) for part in ElementTree.fromstring(chart) if part.text}
     labels = ["intentd p99", "intentd p50", "relay p99", "relay p50"]
     assert sorted(labels, key=heights.get) == labels
+
+
+def test_a_sample_counts_for_the_innermost_work_that_is_known():
+    step = "run (asyncio/runners.py:86);Ledger.step (intentd/runtime/ledger.py:77)"
+    rule = f"{step};Lifecycle.end (intentd_operation_tracker/lifecycle.py:69)"
+    lines = [
+        "run (asyncio/runners.py:86) 1",
+        f"{step} 2",
+        f"{rule};to_micros (intentd/times.py:9) 3",
+        f"{rule};Transaction.publish (intentd/deciding/transaction.py:174) 4",
+    ]
+    assert shares(lines, work_in) == {"event_loop": 0.1, "rounds": 0.2, "rules": 0.3, "json": 0.4}

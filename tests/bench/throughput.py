@@ -1,6 +1,7 @@
 """Operations a second, and CPU for each: intentd, the relay and Temporal under the same driver."""
 
 from tests.bench.driver import WrongAnswer, driving
+from tests.bench.figures import medians
 from tests.bench.peer import start_peer
 from tests.bench.relay import read_relayed, record_sizes, start_relay
 from tests.bench.sites import new_site
@@ -8,6 +9,8 @@ from tests.bench.workload import count_outcomes
 
 # Temporal does no more with more workflows under way, and with thousands its tasks time out.
 _TEMPORAL_AT_ONCE = 100
+# One takes under two seconds, and any hiccup in that time would flatter intentd.
+_RELAY_PASSES = 3
 
 
 async def measure_throughput(rig, sizes):
@@ -26,21 +29,26 @@ async def against_relay(rig, sizes):
         await site.start_intentd()
         await warm_up(site, driver, sizes)
         record_bytes = await record_sizes(site)
-        ours = await _timed(site, driver, site.fleet.mixed(sizes.pools, 1), len(sizes.pools))
+        ours = await timed_workload(site, driver, sizes)
         records = await site.record_counts()
     async with new_site(rig) as site, driving(site, read_relayed) as driver:
         await start_relay(site, record_bytes)
         await warm_up(site, driver, sizes)
-        limit = await _timed(site, driver, site.fleet.mixed(sizes.pools, 1), len(sizes.pools))
+        passes = [await timed_workload(site, driver, sizes)]
         if (relayed := await site.record_counts()) != records:
             raise WrongAnswer(f"the relay wrote {relayed}, but intentd {records}")
-    return {"intentd": ours, "relay": limit}
+        passes += [await timed_workload(site, driver, sizes) for _ in range(_RELAY_PASSES - 1)]
+    return {"intentd": ours, "relay": medians(passes)}
 
 
 async def warm_up(site, driver, sizes):
     await driver.send(site.fleet.observations(sizes.pools))
     await driver.play(site.fleet.mixed(sizes.pools[: sizes.count(1000)], 1), len(sizes.pools))
     await site.caught_up()
+
+
+async def timed_workload(site, driver, sizes):
+    return await _timed(site, driver, site.fleet.mixed(sizes.pools, 1), len(sizes.pools))
 
 
 async def _timed(site, driver, scripts, at_once):

@@ -53,8 +53,7 @@ async def run_process(settings: Settings, builders: Mapping[str, Builder]) -> No
             serving(settings.http_host, _port(settings, builders), replicas, meters.registry)
         )
         logger.info("started", services=list(builders), http_port=port)
-        gc.freeze()  # What start-up made lives for good, so collections needn't walk it.
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        collect_garbage_seldom()
         try:
             await _run_until(signalled, replicas)
         except Fatal as error:
@@ -66,6 +65,11 @@ async def run_process(settings: Settings, builders: Mapping[str, Builder]) -> No
                 )
             raise
         logger.info("stopped")
+
+
+def collect_garbage_seldom() -> None:
+    gc.freeze()  # What start-up made lives for good, so collections needn't walk it.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 async def _run_until(signalled: asyncio.Event, replicas: Sequence[Replica]) -> None:
