@@ -42,7 +42,7 @@ def begin(step: Step, incident: IncidentRecord, plan: Plan, approval: Approval) 
         namespaces_to_skip=plan.drain.namespaces_to_skip,
         spec=JobSpec(
             cluster=step.cluster,
-            name=names.job_name(incident.id, incident.next_attempt),
+            name=_job_name(step, incident),
             node=incident.node,
             pci_address=incident.pci_address,
             recovery_type=incident.recovery_type or plan.default_reset_type,
@@ -143,6 +143,12 @@ def on_turn(step: Step, incident: IncidentRecord, attempt: Attempt, turn: faults
             jobs.void(step, incident, attempt, turn.value)
         case _:
             verdicts.verify(step, incident, attempt)
+
+
+def _job_name(step: Step, incident: IncidentRecord) -> str:
+    lost_at = step.tx.state_lost_at
+    was_open = lost_at is not None and incident.opened_at <= lost_at
+    return names.job_name(incident.id, incident.next_attempt, lost_at if was_open else None)
 
 
 def _ready(step: Step, incident: IncidentRecord, attempt: Attempt) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from datetime import datetime
 
 CLUSTER_RESOURCE = "recovery"
 
@@ -20,9 +21,13 @@ def incident_id(cluster: str, node: str, pci_address: str, revision: int) -> str
     return f"{place}-{_digest(f'{cluster}/{node}/{pci_address}/{revision}')}"
 
 
-def job_name(incident_id: str, attempt: int) -> str:
-    """A DNS label of at most 63 characters. The id's end is what makes it unique, so that is kept."""
-    return f"{incident_id}-{attempt}"[-63:].lstrip("-")
+def job_name(incident_id: str, attempt: int, count_lost_at: datetime | None = None) -> str:
+    """A DNS label of at most 63 characters. The id's end is what makes it unique, so that is kept.
+
+    A loss of state can set an incident's count of attempts back, and a runner takes a known name for that same Job.
+    """
+    since_loss = f"-{_digest(count_lost_at.isoformat())[:6]}" if count_lost_at else ""
+    return f"{incident_id}-{attempt}{since_loss}"[-63:].lstrip("-")
 
 
 def _slug(text: str, length: int) -> str:

@@ -147,6 +147,22 @@ def test_an_attempt_brought_back_by_an_older_copy_of_the_state_does_not_run_agai
     assert planned.incident().state == "waiting-approval"
 
 
+def test_an_incident_approved_again_after_a_loss_gets_a_job_of_its_own_and_not_the_forgotten_ones_verdict(
+    planned,
+):
+    planned.observe()
+    older_copy = deepcopy(planned.store.shards[EXECUTOR_SHARD])
+    planned.runner.next_scripts.extend([failing(), hanging()])
+    planned.approve()
+    planned.advance(10)
+    assert planned.incident().state == "failed"
+    planned.lose_state(restored=older_copy)
+    planned.ask("ResumeRecovery")
+    assert code(planned.approve(attempt=1)) == "Succeeded"
+    planned.advance(10)
+    assert (len(planned.runner.runs), planned.incident().state) == (2, "in-progress")
+
+
 def test_a_node_whose_job_was_forgotten_stays_held_until_the_resume(planned):
     restore_from_before_the_job(planned, hanging())
     planned.advance(700)
