@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterable
 
 from intentd.deciding.tables import M, Table
+from intentd.errors import Unavailable
 from intentd.events import HEADERS, Observation, encode
 from intentd.log import Message
 from intentd.runtime.context import Context
@@ -13,9 +14,10 @@ from intentd.topics import partition_for, topic_name
 
 
 class ShardCompanion:
-    def __init__(self, context: Context, shard: ShardId, partitions: int) -> None:
+    def __init__(self, context: Context, shard: ShardId, epoch: int, partitions: int) -> None:
         self._context = context
         self._shard = shard
+        self._epoch = epoch
         self._partitions = partitions
 
     def owns(self, cluster: str) -> bool:
@@ -23,6 +25,9 @@ class ShardCompanion:
 
     async def send(self, observations: Iterable[Observation]) -> None:
         source, now = f"/intentd/{self._shard.service}", self._context.clock.now()
+        # The time comes first. If the shard is still ours after it, all that a successor sends counts as later.
+        if (await self._context.store.head(self._shard)).epoch != self._epoch:
+            raise Unavailable(f"shard {self._shard.number} has another owner")
         messages = [
             Message(
                 topic_name(self._context.settings.prefix, observation.topic),

@@ -94,7 +94,7 @@ class Shard:
         rounds.stopping = self._stopping
         try:
             self._rounds = rounds
-            companion = ShardCompanion(self._context, self._id, self._partitions)
+            companion = ShardCompanion(self._context, self._id, ledger.epoch, self._partitions)
             calls.keep_running(lambda: self._context.service.background(companion))
             self._health.recovered(self._name)
             with suppress(Stopped):
