@@ -10,6 +10,7 @@ from aiokafka.errors import KafkaError, OffsetOutOfRangeError
 
 from intentd.adapters.kafka.connection import Connector, raise_if_cancelled
 from intentd.adapters.kafka.header_names import tolerate_any_header_name
+from intentd.adapters.kafka.pacing import pace_fetches
 from intentd.errors import Misconfigured, Unavailable
 from intentd.log import Assignee, Fetched, GroupOffset, Partition, Record
 
@@ -124,6 +125,7 @@ class KafkaMember(KafkaReader, ConsumerRebalanceListener):  # type: ignore[misc]
             rebalance_timeout_ms=_REBALANCE_TIMEOUT_MS,
         )
         self._consumer = await self._connector.start(consumer)
+        pace_fetches(self._consumer)
         self._consumer.subscribe(self._topics, listener=self)
 
     async def poll(self) -> list[Fetched]:
