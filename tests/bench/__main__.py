@@ -4,7 +4,6 @@ Exits 1 if a target is missed. Needs Linux, and a machine with nothing else to d
 """
 
 import argparse
-import asyncio
 import gc
 import json
 import logging
@@ -12,6 +11,8 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import uvloop
 
 from intentd_cli.local.kafka_server import KafkaServer
 from tests.bench.chart import latency_chart
@@ -78,7 +79,7 @@ def _measure(rig, options):
         runs.append({})
         for part in options.part or _usual_parts(number):
             began = time.monotonic()
-            runs[-1][part] = asyncio.run(PARTS[part](rig, Sizes(options.scale)))
+            runs[-1][part] = uvloop.run(PARTS[part](rig, Sizes(options.scale)))
             print(f"run {number} of {options.runs}: {part} took {time.monotonic() - began:.0f} s", flush=True)
             figures = summary(runs, options.scale)
             options.output.write_text(json.dumps(figures, indent=2) + "\n")

@@ -160,3 +160,13 @@ async def next_values(reader):
 async def driving(site, read=read_answer):
     async with site.reading(Topic.ROLLOUTS, Topic.OUTCOMES) as reader:
         yield Driver(site.log, reader, read)
+
+
+@asynccontextmanager
+async def driving_rejections(site, read=read_answer):
+    """It reads only outcomes. A fetch costs by its partitions, and the driver shares the cores with what it times."""
+    rollouts = (await site.record_counts())[Topic.ROLLOUTS]
+    async with site.reading(Topic.OUTCOMES, from_start=False) as reader:
+        yield Driver(site.log, reader, read)
+    if more := (await site.record_counts())[Topic.ROLLOUTS] - rollouts:
+        raise WrongAnswer(f"{more} rollouts were requested for intents that had to be rejected")

@@ -5,7 +5,7 @@ import os
 from itertools import cycle, islice
 
 from intentd.metrics import TRACKER
-from tests.bench.driver import driving
+from tests.bench.driver import driving, driving_rejections
 from tests.bench.figures import percentile
 from tests.bench.relay import read_relayed, record_sizes, start_relay
 from tests.bench.sites import new_site
@@ -17,27 +17,36 @@ _SECONDS_BY_RATE = {TARGET_RATE: 15, 300: 3, 1000: 2, 2000: 2}
 
 
 async def measure_latency(rig, sizes):
-    async with new_site(rig) as site, driving(site) as driver:
+    async with new_site(rig) as site:
         await site.start_intentd()
-        await warm_up(site, driver, sizes)
+        async with driving(site) as driver:
+            await warm_up(site, driver, sizes)
         record_bytes = await record_sizes(site)
-        ours = await _by_rate(site, driver, sizes)
-        standstill_seconds = await _standstill(site, driver, sizes)
-    async with new_site(rig) as site, driving(site, read_relayed) as driver:
+        async with driving_rejections(site) as driver:
+            ours = await _by_rate(site, driver, sizes)
+            standstill_seconds = await _standstill(site, driver, sizes)
+    async with new_site(rig) as site:
         await start_relay(site, record_bytes)
-        await warm_up(site, driver, sizes)
-        limit = await _by_rate(site, driver, sizes)
+        async with driving(site, read_relayed) as driver:
+            await warm_up(site, driver, sizes)
+        async with driving_rejections(site, read_relayed) as driver:
+            limit = await _by_rate(site, driver, sizes)
     return {"intentd": ours, "relay": limit, "killed_replica_standstill_seconds": standstill_seconds}
+
+
+async def timed_rejections(site, driver, sizes, rate=TARGET_RATE):
+    steps = _rejections(site, sizes, int(rate * sizes.seconds(_SECONDS_BY_RATE[rate])))
+    before = site.cpu_seconds()
+    delays = await driver.steadily(steps, rate)
+    used = {name: 1e6 * seconds / len(steps) for name, seconds in site.cpu_seconds_since(before).items()}
+    waits = {f"p{percent}_ms": 1000 * percentile(delays, percent) for percent in (50, 99)}
+    return waits | {"cpu_us_per_operation": used}
 
 
 async def _by_rate(site, driver, sizes):
     os.sync()  # Or Redis's fsync would wait for what earlier parts left in the page cache.
     await driver.steadily(_rejections(site, sizes, 300), 300)
-    figures = {}
-    for rate, seconds in _SECONDS_BY_RATE.items():
-        delays = await driver.steadily(_rejections(site, sizes, int(rate * sizes.seconds(seconds))), rate)
-        figures[str(rate)] = {f"p{percent}_ms": 1000 * percentile(delays, percent) for percent in (50, 99)}
-    return figures
+    return {str(rate): await timed_rejections(site, driver, sizes, rate) for rate in _SECONDS_BY_RATE}
 
 
 async def _standstill(site, driver, sizes):

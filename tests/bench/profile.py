@@ -1,4 +1,4 @@
-"""Where the tracker's and the resolver's CPU goes in the throughput workload, as py-spy samples it."""
+"""Where the tracker's and the resolver's CPU goes in the throughput and latency workloads, as py-spy samples it."""
 
 import asyncio
 import re
@@ -8,7 +8,8 @@ from collections import Counter
 from pathlib import Path
 
 from intentd.metrics import RESOLVER, TRACKER
-from tests.bench.driver import driving
+from tests.bench.driver import driving, driving_rejections
+from tests.bench.latency import timed_rejections
 from tests.bench.sites import new_site
 from tests.bench.throughput import timed_workload, warm_up
 
@@ -28,21 +29,28 @@ _WORK = {
 
 
 async def measure_profile(rig, sizes):
-    """The CPU comes from a pass with no profiler, and the shares from a second pass."""
-    async with new_site(rig) as site, driving(site) as driver:
+    async with new_site(rig) as site:
         await site.start_intentd()
-        await warm_up(site, driver, sizes)
-        used = (await timed_workload(site, driver, sizes))["cpu_us_per_operation"]
-        spies = [await _attach(site, service) for service in _PROFILED]
-        await timed_workload(site, driver, sizes)
-        stacks = {
-            service: await _detach(site, service, spy) for service, spy in zip(_PROFILED, spies, strict=True)
-        }
-    work = Counter()
-    for service in _PROFILED:
-        work.update({name: share * used[service] for name, share in shares(stacks[service], work_in).items()})
-    hottest = shares([line for lines in stacks.values() for line in lines], lambda frames: frames[-1])
-    return {"cpu_us_per_operation": work, "hottest_function_share": max(hottest.values())}
+        async with driving(site) as driver:
+            await warm_up(site, driver, sizes)
+            throughput = await _profile(site, lambda: timed_workload(site, driver, sizes))
+        async with driving_rejections(site) as driver:
+            latency = await _profile(site, lambda: timed_rejections(site, driver, sizes))
+    return {"throughput": throughput, "latency": latency}
+
+
+async def _profile(site, workload):
+    """The CPU comes from a pass with no profiler, and its shares from a second pass."""
+    used = (await workload())["cpu_us_per_operation"]
+    spies = {service: await _attach(site, service) for service in _PROFILED}
+    await workload()
+    work, all_stacks = Counter(), []
+    for service, spy in spies.items():
+        stacks = await _detach(site, service, spy)
+        work.update({name: share * used[service] for name, share in shares(stacks, work_in).items()})
+        all_stacks += stacks
+    hottest = max(shares(all_stacks, lambda frames: frames[-1]).values())
+    return {"cpu_us_per_operation": work, "hottest_function_share": hottest}
 
 
 def shares(lines, name_of):

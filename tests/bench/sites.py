@@ -106,13 +106,14 @@ class Site:
         return counts
 
     @asynccontextmanager
-    async def reading(self, *topics):
-        """A reader of these topics from their start."""
+    async def reading(self, *topics, from_start=True):
+        """A reader of these topics, from their start or from now on."""
         partitions = self._partitions(*topics)
+        offsets = dict.fromkeys(partitions, 0) if from_start else await self.log.end_offsets(partitions)
         reader = await self.log.read(partitions)
         try:
-            for partition in partitions:
-                reader.seek(partition, 0)
+            for partition, offset in offsets.items():
+                reader.seek(partition, offset)
             yield reader
         finally:
             await reader.close()
