@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 import uvloop
 
+from intentd.topics import DEFAULT_PARTITIONS
 from intentd_cli.local.kafka_server import KafkaServer
 from tests.bench.chart import latency_chart
 from tests.bench.deadlines import measure_deadlines
@@ -59,7 +60,7 @@ def main():
         kafka = KafkaServer(Path(folder) / "kafka", jvm_options=_JVM_OPTIONS, properties=_DELETE_AT_ONCE)
         try:
             kafka.start()
-            figures = _measure(Rig(kafka, graphs.url, Path(folder)), options)
+            figures = _measure(Rig(kafka, graphs.url, Path(folder), options.partitions), options)
         finally:
             kafka.kill()
     lines, all_met = verdicts(figures)
@@ -68,8 +69,10 @@ def main():
         f"It took {(time.monotonic() - began) / 60:.1f} minutes. All figures are in {options.output}.",
         sep="\n",
     )
-    if options.scale != 1:
-        print(f"The targets are set for a scale of 1, and this was {options.scale:g}.")
+    if (options.scale, options.partitions) != (1, DEFAULT_PARTITIONS):
+        print(
+            f"The targets are set for a scale of 1 and {DEFAULT_PARTITIONS} partitions, which this was not."
+        )
     return 0 if all_met else 1
 
 
@@ -100,6 +103,9 @@ def _options():
     parser.add_argument("--runs", type=int, default=3, help="how many to take the median of (3)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies counts and durations (1)")
     parser.add_argument(
+        "--partitions", type=int, default=DEFAULT_PARTITIONS, help="of each topic (%(default)s)"
+    )
+    parser.add_argument(
         "--output",
         type=Path,
         default=Path("build/bench.json"),
@@ -108,6 +114,8 @@ def _options():
     options = parser.parse_args()
     if options.runs < 1 or not options.scale > 0:
         parser.error(f"--runs and --scale must be above 0 (got {options.runs} and {options.scale:g})")
+    if options.partitions < 2:
+        parser.error(f"--partitions must be at least 2, for two replicas to share (got {options.partitions})")
     return options
 
 
