@@ -1,0 +1,43 @@
+"""What the fixtures can't show of format 1. If this fails, migrate: don't change what is expected."""
+
+import cramjam
+import msgspec
+
+import intentd_operation_tracker.state
+import intentd_recovery_executor.calls
+import intentd_recovery_executor.state
+import intentd_version_resolver.state
+from intentd.events import Model
+from intentd.log import Message
+from intentd.runtime import checkpoint, outbox
+
+STORING = (
+    checkpoint,
+    intentd_operation_tracker.state,
+    intentd_recovery_executor.calls,
+    intentd_recovery_executor.state,
+    intentd_version_resolver.state,
+)
+
+
+def test_a_field_that_is_left_out_means_what_it_did():
+    """Every other such field is None, zero, false or empty."""
+    defaults = {
+        f"{model.__name__}.{field.name}": field.default
+        for module in STORING
+        for model in vars(module).values()
+        if isinstance(model, type) and issubclass(model, Model)
+        for field in msgspec.structs.fields(model)
+        if field.default is not msgspec.NODEFAULT and field.default
+    }
+    assert defaults == {
+        "Approval.state": "active",
+        "Attempt.stage": "preparing",
+        "Policy.rules": "strict",
+        "Policy.selection": "gateway",
+    }
+
+
+def test_an_outbox_opens_from_a_zstandard_frame():
+    packed = b"\x91\x95\xa1t\xc4\x01k\xc4\x01v\x90\xc0"
+    assert outbox.unpack(bytes(cramjam.zstd.compress(packed))) == [Message("t", b"k", b"v", [])]
