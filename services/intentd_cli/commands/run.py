@@ -27,7 +27,7 @@ def run(service: Annotated[ServiceName, typer.Argument(help="One service, or all
 def _event_loop_for(services: Sequence[str]) -> Callable[[], asyncio.AbstractEventLoop]:
     """uvloop makes a round's many small calls cheaper.
 
-    It also spawns processes in its own way. The executor's run as root, so it keeps the loop that they are tested on.
+    It also spawns processes in its own way, so the executor keeps the loop on which its runners are tested.
     """
     import uvloop  # Not installed on Windows.
 

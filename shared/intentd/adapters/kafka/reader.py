@@ -69,9 +69,8 @@ class KafkaReader:
                 batches = await self._consumer.getmany(timeout_ms=LONG_POLL_MS, max_records=RECORDS_PER_POLL)
                 if fetched := await self._moved(batches):
                     return fetched
-                if (
-                    self._consumer._fetcher.error_future.done()
-                ):  # aiokafka would just go on returning nothing.
+                # aiokafka would just go on returning nothing.
+                if self._consumer._fetcher.error_future.done():
                     raise KafkaError("the consumer no longer fetches")
             except KafkaError as error:
                 raise self._connector.unavailable(error) from error
