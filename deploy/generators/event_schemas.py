@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from intentd.events import EVENT_TYPES, INTENT_TOPICS, USER_TOPICS, Data, Input, Output
+from intentd.events import EVENT_TYPES, INTENT_TOPICS, Data, Input, Output
 from intentd.events.fields import IntentId
 
 # AsyncAPI 3 builds on this draft.
@@ -36,8 +36,8 @@ def event_schemas() -> dict[str, JsonSchemaValue]:
 
 
 def _event_schema(type_name: str, model: type[Data]) -> JsonSchemaValue:
-    is_input = model.topic in USER_TOPICS
-    data = _input_schema(model) if issubclass(model, Input) else _output_schema(model)
+    is_input = issubclass(model, Input)
+    data = _input_schema(model) if is_input else _output_schema(model)
     return {
         "$schema": _DIALECT,
         "title": data.pop("title"),

@@ -38,7 +38,7 @@ async def timed_rejections(site, driver, sizes, rate=TARGET_RATE):
     steps = _rejections(site, sizes, int(rate * sizes.seconds(_SECONDS_BY_RATE[rate])))
     before = site.cpu_seconds()
     delays = await driver.steadily(steps, rate)
-    used = {name: 1e6 * seconds / len(steps) for name, seconds in site.cpu_seconds_since(before).items()}
+    used = site.cpu_us_per_operation(before, len(steps))
     waits = {f"p{percent}_ms": 1000 * percentile(delays, percent) for percent in (50, 99)}
     return waits | {"cpu_us_per_operation": used}
 

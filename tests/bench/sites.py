@@ -130,6 +130,9 @@ class Site:
     def cpu_seconds_since(self, before):
         return {name: seconds - before[name] for name, seconds in self.cpu_seconds().items()}
 
+    def cpu_us_per_operation(self, before, operations):
+        return {name: 1e6 * seconds / operations for name, seconds in self.cpu_seconds_since(before).items()}
+
     def peak_rss_mib(self):
         """The kernel's high-water mark, which misses no spike."""
         return {name: _status_kib(daemon.pid, "VmHWM") / 1024 for name, daemon in self.processes.items()}

@@ -59,7 +59,5 @@ async def _timed(site, driver, scripts, at_once):
     return {
         "operations": operations,
         "operations_per_second": operations / seconds,
-        "cpu_us_per_operation": {
-            name: 1e6 * used / operations for name, used in site.cpu_seconds_since(before).items()
-        },
+        "cpu_us_per_operation": site.cpu_us_per_operation(before, operations),
     }

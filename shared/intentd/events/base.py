@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from intentd.events.fields import Labels, Name, Text
-from intentd.events.model import Model, about
+from intentd.events.model import Model, about, to_json
 
 TYPE_PREFIX = "intentd.v1."
 
@@ -45,7 +45,7 @@ class Lenient(BaseModel):
     )
 
     def to_json(self) -> bytes:
-        return self.__pydantic_serializer__.to_json(self, exclude_none=True)
+        return to_json(self)
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
