@@ -23,8 +23,13 @@ def start_cluster(start_redis, size=3):
         command(node, "CLUSTER", "SET-CONFIG-EPOCH", number + 1)
     for node in nodes[1:]:
         command(node, "CLUSTER", "MEET", LOOPBACK, nodes[0].port, buses[0])
-    wait_for(lambda: all("cluster_state:ok" in command(node, "CLUSTER", "INFO") for node in nodes))
+    wait_until_serving(nodes)
     return nodes
+
+
+def wait_until_serving(nodes):
+    """A Cluster node accepts connections for two seconds before it accepts commands."""
+    wait_for(lambda: all("cluster_state:ok" in command(node, "CLUSTER", "INFO") for node in nodes))
 
 
 class SentinelServer(RedisServer):

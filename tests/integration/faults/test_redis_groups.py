@@ -1,7 +1,7 @@
 """The services on a Redis Cluster, and through a Sentinel failover."""
 
 from tests.harness.installation import wait_for
-from tests.integration.faults.redis_groups import SentinelGroup, command, start_cluster
+from tests.integration.faults.redis_groups import SentinelGroup, command, start_cluster, wait_until_serving
 from tests.integration.faults.site import last_words, stop_cleanly
 
 
@@ -14,15 +14,21 @@ def test_services_and_listings_work_on_a_cluster_of_three(new_site, start_redis)
         site.send("PauseRecovery", id="pause", cluster=cluster)
     site.apply_plan()
     wait_for(lambda: len(site.outcomes("pause")) == len(clusters))
+    assert all(command(node, "DBSIZE") for node in nodes)
 
     nodes[1].kill()
+    for cluster in clusters:
+        site.send("ResumeRecovery", id="resume", cluster=cluster)
     wait_for(lambda: not services.is_ready())
+    assert len(site.outcomes("resume")) < len(clusters)
     nodes[1].start()
+    wait_for(lambda: len(site.outcomes("resume")) == len(clusters))
     site.recover("gpu-1")
 
-    assert all(command(node, "DBSIZE") for node in nodes)
+    wait_until_serving(nodes)
     listed = site.intentd_json("operations")
-    assert sorted(each["cluster"] for each in listed if each["name"] == "pause") == sorted(clusters)
+    for name in ("pause", "resume"):
+        assert sorted(each["cluster"] for each in listed if each["name"] == name) == sorted(clusters)
     assert site.resets() == ["gpu-1"]
     stop_cleanly(services)
 
