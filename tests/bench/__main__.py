@@ -43,8 +43,9 @@ _ONCE = ("deadlines",)
 _ON_REQUEST = ("profile",)
 # As Kafka's own start script has them. The local stack's default gives up speed to start sooner.
 _JVM_OPTIONS = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
-# Or one part's files would be deleted in the midst of the next.
-_DELETE_AT_ONCE = {"log.segment.delete.delay.ms": "0"}
+# Or one part's files would be deleted in the midst of the next. It is also how often the broker looks for such
+# files, so at 0 it would spend a good part of a core on that.
+_DELETE_AT_ONCE = {"log.segment.delete.delay.ms": "500"}
 
 
 def main():
