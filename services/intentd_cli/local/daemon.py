@@ -17,9 +17,10 @@ POLL_SECONDS = 0.05
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        return int(probe.getsockname()[1])
+    """It is left in TIME_WAIT, so for a minute the kernel hands it to nobody else. A server can still bind it."""
+    with socket.create_server((LOOPBACK, 0)) as server, socket.create_connection(server.getsockname()):
+        server.accept()[0].close()
+        return int(server.getsockname()[1])
 
 
 def accepts_connections(port: int) -> bool:

@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 from intentd_cli.local.cache import cached
-from intentd_cli.local.daemon import Daemon
+from intentd_cli.local.daemon import LOOPBACK, Daemon, free_port
 from intentd_cli.local.errors import LocalStackError
 from intentd_cli.local.programs import find_or_install, version_at_least
 
@@ -94,7 +95,7 @@ def test_a_daemon_that_ignores_sigterm_is_killed(tmp_path):
 @pytest.mark.parametrize("detach", [False, True])
 def test_only_a_detached_daemon_outlives_a_killed_caller(tmp_path, detach):
     caller = (
-        "import os, pathlib, sys; from intentd_cli.local.daemon import Daemon\n"
+        "import os, pathlib, sys; from intentd_cli.local.daemon import LOOPBACK, Daemon, free_port\n"
         "daemon = Daemon('server', pathlib.Path(sys.argv[1]))\n"
         f"daemon.spawn(['sleep', '600'], detach={detach}); os.kill(os.getpid(), 9)"
     )
@@ -105,3 +106,9 @@ def test_only_a_detached_daemon_outlives_a_killed_caller(tmp_path, detach):
         daemon.stop()
     while daemon.pid is not None:  # bounded by pytest's timeout
         threading.Event().wait(0.02)
+
+
+def test_a_free_port_is_kept_for_its_server():
+    ports = [free_port() for _ in range(500)]
+    assert len(set(ports)) == len(ports)
+    socket.create_server((LOOPBACK, ports[0])).close()
