@@ -1,5 +1,6 @@
 """GPUs whose resets are real processes, and what those processes say that they did."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -54,10 +55,15 @@ def read_runs(folder):
             starts.append((job, node, address, pid, time))
         else:
             ends[job, pid] = (time, what)
+    # A deadline runs from the supervisor's start, which on a busy machine is well before the command's.
+    supervised = {
+        path.parent.name: datetime.fromtimestamp(json.loads(path.read_text())["started_at"], UTC)
+        for path in (folder / "state").rglob("start.json")
+    }
     runs = []
     for job, node, address, pid, started_at in starts:
         [model] = [model for model in MODELS if model.bus == address.split(":")[1]]
         stopped_at, ending = ends.get((job, pid), (None, None))
-        deadline = started_at + timedelta(seconds=model.reset_seconds)
+        deadline = supervised[job] + timedelta(seconds=model.reset_seconds)
         runs.append(JobRun(node.rpartition("-n")[0], node, job, started_at, stopped_at, deadline, ending))
     return runs

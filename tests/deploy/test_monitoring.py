@@ -154,7 +154,7 @@ def test_the_other_counts_are_those_of_the_workload(watched):
         ("service-health", "Dead letters"): {("Unreadable",): len(CLUSTERS)},
     }
     eventually(lambda: {panel: watched.panel(*panel) for panel in expected}, expected)
-    assert watched.prometheus.query("sum(intentd_rerouted_records_total)") == {(): len(CLUSTERS)}
+    eventually(lambda: watched.prometheus.query("sum(intentd_rerouted_records_total)"), {(): len(CLUSTERS)})
 
 
 def test_every_published_event_fits_its_schema(watched):
@@ -207,7 +207,7 @@ def test_gauges_are_right_with_two_replicas_after_a_crash_and_after_a_restart(wa
         )
 
     check(replicas=2)
-    assert watched.prometheus.query("count(intentd_paused_clusters == 1)") == {(): 2}
+    eventually(lambda: watched.prometheus.query("count(intentd_paused_clusters == 1)"), {(): 2})
     crashed = watched.replicas.pop()
     crashed.kill()
     check(replicas=1)

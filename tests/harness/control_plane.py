@@ -124,6 +124,8 @@ class ControlPlane:
         for resource in load_all_yaml(RBAC.read_text()):
             self.admin.apply(resource)
         self._wait_for_default_account(NAMESPACE)
+        self._wait_until_executor_may(verb="patch", resource="nodes")
+        self._wait_until_executor_may(verb="create", group="batch", resource="jobs", namespace=NAMESPACE)
         return self.kubeconfig_for(NAMESPACE, EXECUTOR_ACCOUNT)
 
     def kubeconfig_for(self, namespace, service_account):
@@ -131,6 +133,15 @@ class ControlPlane:
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
         token = self._request("POST", path, json=request).raise_for_status().json()["status"]["token"]
         return self._write_kubeconfig(f"{namespace}-{service_account}", token)
+
+    def _wait_until_executor_may(self, **action):
+        """A binding reaches the authorizer some time after it is stored."""
+        user = f"system:serviceaccount:{NAMESPACE}:{EXECUTOR_ACCOUNT}"
+        review = {"spec": {"user": user, "resourceAttributes": action}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        self._api_server.wait_until(
+            lambda: self._request("POST", path, json=review).json()["status"]["allowed"]
+        )
 
     def _start_etcd(self):
         clients, peers = (f"http://{LOOPBACK}:{port}" for port in (self._etcd_port, free_port()))

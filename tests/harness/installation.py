@@ -61,7 +61,9 @@ class ServiceProcess(subprocess.Popen):
             return False
 
     def output(self):
-        return self.log_path.read_text()
+        """Whole lines only, as the service may be in the midst of writing one."""
+        written = self.log_path.read_bytes()
+        return written[: written.rfind(b"\n") + 1].decode()
 
     def log_lines(self):
         return [json.loads(line) for line in self.output().splitlines() if line.startswith("{")]

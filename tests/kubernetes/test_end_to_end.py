@@ -80,7 +80,7 @@ async def approved_in_time(make_gpu, prepare, act):
     for limit in DEADLINES:
         gpu = make_gpu()
         await prepare(gpu, limit.seconds)
-        too_late = datetime.now(UTC) + limit
+        too_late = datetime.now(UTC).replace(microsecond=0) + limit  # A Job's startTime has whole seconds.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(limit.seconds):
                 await gpu.approve()

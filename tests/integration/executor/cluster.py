@@ -94,7 +94,7 @@ class Cluster:
                 await self.client.attach(f"{CLUSTER}/attempts/{incident.id}/{number}")
             )
 
-    async def wedge(self, **timeouts):
+    async def apply_plan(self, **timeouts):
         plan = ApplyRecoveryPlan(
             cluster=CLUSTER,
             name="b580",
@@ -103,6 +103,9 @@ class Cluster:
             timeouts={"verify_seconds": 0, **timeouts},
         )
         await self.client.submit(plan)
+
+    async def wedge(self, **timeouts):
+        await self.apply_plan(**timeouts)
         await self.report("wedged")
         return await self.incident("waiting-approval")
 

@@ -58,6 +58,7 @@ async def test_a_killed_job_holds_its_node_across_crashes_until_a_person_release
     assert (await cluster.attempt(incident)).error.code == "JobFailed"
     await cluster.killed_at("after:stop")
 
+    await cluster.apply_plan()  # With time enough for a reset on a busy machine.
     await cluster.approve(incident, attempt=2)
     assert "still held" in (await cluster.incident("blocked")).message
     assert (cluster.times_run("slot"), cluster.times_run("release")) == (1, 0)

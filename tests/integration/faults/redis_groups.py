@@ -70,7 +70,8 @@ class SentinelGroup:
 
     def fail_over(self):
         # Until now Sentinel was patient, so that a busy machine can't cause a failover of its own.
-        command(self.sentinel, "SENTINEL", "SET", "main", "down-after-milliseconds", 1000)
+        # It never promotes a replica that has been cut off for ten times this long.
+        command(self.sentinel, "SENTINEL", "SET", "main", "down-after-milliseconds", 4000)
         self.master.kill()
         wait_for(lambda: "+switch-master" in self.sentinel.output())
         command(self.sentinel, "SENTINEL", "SET", "main", "down-after-milliseconds", 60000)

@@ -80,8 +80,9 @@ class Site(Installation):
         return fallen
 
     def reaches_kafka(self):
+        partitions = [partition for topic in Topic for partition in self._partitions_of(topic)]
         try:
-            return bool(self.run(self.log.partition_counts([f"{self.settings.prefix}.{Topic.INTENTS}"])))
+            return bool(self.run(self.log.end_offsets(partitions)))
         except Unavailable:
             return False
 
@@ -96,7 +97,11 @@ def last_words(process):
 
 
 def stop_cleanly(process):
-    """Kubernetes kills a pod 30 seconds after SIGTERM."""
     process.terminate()
+    ends_cleanly(process)
+
+
+def ends_cleanly(process):
+    """Kubernetes kills a pod 30 seconds after SIGTERM."""
     assert process.wait(30) == 0
     assert "Traceback" not in process.output()

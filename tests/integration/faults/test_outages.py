@@ -9,7 +9,7 @@ from intentd.errors import Unavailable
 from intentd.log import Partition
 from intentd_cli.local.kafka_server import KafkaServer
 from tests.harness.installation import wait_for
-from tests.integration.faults.site import stop_cleanly
+from tests.integration.faults.site import ends_cleanly, stop_cleanly
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_services_outlast_kafka(kafka, new_site):
     kafka.kill()
     resolver.terminate()
     wait_until_blamed(services, "Kafka")
-    stop_cleanly(resolver)
+    ends_cleanly(resolver)
     kafka.start()
 
     wait_for(site.reaches_kafka)
