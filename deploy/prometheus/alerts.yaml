@@ -96,6 +96,16 @@ groups:
           summary: "A replica of {{ $labels.service }} is not ready, so its clusters may be stalled"
           runbook: docs/runbook.md#intentdreplicanotready
 
+      - alert: IntentdReplicaDown
+        # The average, since a replica in a restart loop answers now and then.
+        expr: avg_over_time(up[5m]) < 0.5 and on (job) intentd_ready == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The replica at {{ $labels.instance }} is down or keeps restarting"
+          runbook: docs/runbook.md#intentdreplicadown
+
       - alert: IntentdLagging
         # Far behind, or behind and not moving.
         expr: |

@@ -1,6 +1,7 @@
 """`promtool test rules` on an installation where all is well, and on one fault at a time."""
 
 import re
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -37,6 +38,8 @@ def from_minute_20(value, before=0):
     return f"{before}+0x19 {value}+0x40"
 
 
+UP = replace(metrics.READY, name="up")
+"""Prometheus's own series for a target. Here its `service` label only tells the targets apart."""
 GONE_AT_20 = "1+0x19 stale"
 
 # A name, its changes, and the alerts that fire at each minute. No other may.
@@ -85,6 +88,10 @@ FAULTS = {
         [change(metrics.READY, from_minute_20(0, before=1), service=TRACKER, instance="a")],
         {28: [], 31: ["IntentdReplicaNotReady"]},
     ),
+    "one replica keeps restarting": (
+        [change(UP, "1+0x19" + " 0 0 0 0 1" * 8, service=TRACKER, instance="a")],
+        {28: [], 36: ["IntentdReplicaDown"]},
+    ),
     "the replicas together are far behind": (
         [change(metrics.CONSUMER_LAG, from_minute_20(600), service=TRACKER)],
         {28: [], 31: ["IntentdLagging"]},
@@ -113,6 +120,7 @@ FAULTS = {
 ORDINARY_DAY = [
     change(metrics.READY, "1+0x9 0 1+0x49"),  # a rebalance
     change(metrics.READY, GONE_AT_20, instance="b"),  # scaled down
+    change(UP, "1+0x19 0 stale", instance="b"),
     change(metrics.INCIDENTS, "0+0x9 1+0x4 0+0x45", state="waiting-approval"),
     change(metrics.INCIDENTS, from_minute_20(1), state="in-progress"),
     change(metrics.HELD_NODES, from_minute_20(1), phase="attempt"),
@@ -122,6 +130,7 @@ ORDINARY_DAY = [
 ]
 IDLE = [change(metrics.RECORDS, "0+0x60"), change(metrics.GRAPH_FETCHES, "0+0x60")]
 BUSY = [
+    change(UP, "1+0x60"),
     change(metrics.READY, "1+0x60"),
     change(metrics.RECORDS, "0+10x60"),
     change(metrics.GRAPH_FETCHES, "0+1x60", result="ok"),
@@ -130,7 +139,7 @@ BUSY = [
 
 def input_series(changes):
     """Two replicas of each service, with the series that the real ones export."""
-    for metric, service, instance in product(metrics.ALL, metrics.SERVICES, REPLICAS):
+    for metric, service, instance in product([UP, *metrics.ALL], metrics.SERVICES, REPLICAS):
         if metric.service not in (None, service) or not any(metric.name in r["expr"] for r in RULES.values()):
             continue
         for values in product(*metric.labels.values()):
