@@ -171,6 +171,11 @@ def test_a_services_own_setting_wins_whichever_way_it_is_given(render, tmp_path)
     assert rendered["init"]["containers"][0]["args"] == ["init", "--partitions", "24"]
 
 
+def test_a_service_with_no_replicas_has_nothing_that_could_be_scaled_up(render):
+    rendered = render(*LEAST, "--set", "recoveryExecutor.replicas=0")
+    assert pods(rendered).keys() == {"init", "operation-tracker", "version-resolver"}
+
+
 def test_a_changed_config_replaces_only_the_executors_pods(render):
     before, after = (
         of_kind(render(*LEAST, "--set", f"recoveryExecutor.config=#{n}"), "Deployment") for n in (1, 2)

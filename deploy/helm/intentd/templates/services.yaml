@@ -3,6 +3,8 @@
   (dict "component" "operation-tracker" "own" .Values.operationTracker "port" 9472)
   (dict "component" "recovery-executor" "own" .Values.recoveryExecutor "port" 9473)
 }}
+{{- /* With no Deployment, scaling the whole release can't start a service that runs elsewhere. */}}
+{{- if .own.replicas }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -35,4 +37,5 @@ spec:
     matchLabels:
       {{- include "intentd.selector" $ | nindent 6 }}
       app.kubernetes.io/component: {{ .component }}
+{{- end }}
 {{- end }}
