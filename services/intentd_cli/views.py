@@ -27,6 +27,8 @@ def badge(state: Status | IncidentState) -> Text:
 def summary(operation: Operation) -> str:
     if operation.error:
         return f"{operation.error.code}: {operation.error.message}"
+    if operation.warning:
+        return f"warning: {operation.warning}"
     if operation.message:
         return operation.message
     if operation.incident_count is not None:
@@ -76,6 +78,7 @@ def print_operation(operation: Operation) -> None:
             "Resource": operation.resource,
             "Status": badge(operation.status),
             "Error" if error else "Message": summary(operation) if error else operation.message,
+            "Warning": operation.warning,
             "Details": "\n".join(advice(operation)),
             "Retryable": "yes, under a new id" if error and error.retryable else None,
             "Requested": operation.request.version if operation.request else None,

@@ -24,7 +24,7 @@ from intentd.events import (
     operation_uid,
 )
 from intentd_recovery_executor import approvals, holds, names, pausing, plans, upkeep
-from intentd_recovery_executor.state import SEEN_INTENTS, SeenIntent
+from intentd_recovery_executor.state import SEEN_INTENTS, Index, SeenIntent
 from intentd_recovery_executor.step import IntentRefused, Step
 
 MOST_INCIDENTS_LISTED = 1000
@@ -76,6 +76,13 @@ def _act(step: Step, event: Event[Any]) -> list[str] | None:
     return None
 
 
+def _warning(step: Step, event: Event[Any]) -> str | None:
+    """A pause may rightly come before the first plan, so a mistyped cluster can't be refused."""
+    if isinstance(event.data, PauseRecovery | ResumeRecovery) and not step.first(Index.PLANS):
+        return f"cluster {step.cluster} has no recovery plan; check its name"
+    return None
+
+
 def _resource(event: Event[Any]) -> str:
     match request := event.data:
         case ApplyRecoveryPlan() | DeleteRecoveryPlan():
@@ -106,6 +113,7 @@ def _answer(
         error=error,
         incidents=None if covered is None else covered[:MOST_INCIDENTS_LISTED],
         incident_count=None if covered is None else len(covered),
+        warning=None if error else _warning(step, event),
         actor=request.actor,
         comment=request.comment,
         labels=request.labels,

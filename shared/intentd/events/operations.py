@@ -88,6 +88,7 @@ class OperationFacts(Model, kw_only=True):
     image: Annotated[str | None, about("The resolved version's release image, if known.")] = None
     incidents: Annotated[list[str] | None, about("What an approval covers; a long list is cut.")] = None
     incident_count: Annotated[int | None, about("How many incidents an approval covers.")] = None
+    warning: Annotated[str | None, about("Why a success may not be what its sender meant.")] = None
     actor: str | None = None
     comment: str | None = None
     labels: dict[str, str] | None = None

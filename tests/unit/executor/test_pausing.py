@@ -37,6 +37,15 @@ def test_a_pause_already_in_kafka_stops_a_start_owed_from_before_a_crash(planned
     assert len(planned.runner.runs) == 1
 
 
+def test_a_cluster_with_no_plan_is_paused_with_a_warning(fleet):
+    assert "check its name" in fleet.ask("ResumeRecovery").warning
+    outcome = fleet.ask("PauseRecovery")
+    assert (outcome.status, "check its name" in outcome.warning) == ("Succeeded", True)
+    fleet.plan()
+    fleet.begin()
+    assert (fleet.incident().state, fleet.ask("PauseRecovery").warning) == ("blocked", None)
+
+
 def pause_during_drain(fleet):
     fleet.block_drain()
     fleet.begin()
