@@ -14,11 +14,12 @@ import typer
 from intentd.client import Refused, Submission
 from intentd.events import DeadLetter, DeadLetterReason
 from intentd.events.parsing import parse_json
+from intentd.times import rfc3339
 from intentd_cli.connections import connected_client
 from intentd_cli.errors import CommandError
 from intentd_cli.event_files import read_submissions
 from intentd_cli.options import ClusterOption, TimeoutOption, WaitOption, YesOption, confirm
-from intentd_cli.output import JsonOption, print_fields, print_json, print_table, say
+from intentd_cli.output import JsonOption, moment, print_fields, print_json, print_table, say
 from intentd_cli.sending import deliver
 from intentd_cli.views import reference
 
@@ -76,6 +77,7 @@ def show(
         print_fields(
             {
                 "Record": reference(letter),
+                "Logged": moment(letter.logged_at),
                 "Cluster": letter.cluster,
                 "Id": letter.event_id,
                 "Reason": letter.reason,
@@ -100,13 +102,7 @@ def resend(
 ) -> None:
     """Send a dead letter's record again, corrected, to the topic that its type belongs on."""
     letter = asyncio.run(_find(record))
-    envelope = _corrected(file) if file else _envelope(letter)
-    try:
-        submission = Submission.parse(envelope | ({"id": new_id} if new_id else {}))
-    except Refused as refusal:
-        raise _needs_correcting(letter, refusal.message) from None
-    if letter.reason == DeadLetterReason.ID_REUSED and not file and submission.event.id == letter.event_id:
-        raise CommandError(f"id {letter.event_id} is taken by another request. Give a new one with --id.")
+    submission = _to_resend(letter, file, new_id)
     # Whoever wrote it may not be allowed on the topic that it now goes to, so a person reads it first.
     say(f"To {submission.event.topic}, with your credentials:", submission.value.decode(), stderr=True)
     if not yes:
@@ -117,6 +113,23 @@ def resend(
         timeout_seconds=timeout_seconds,
         as_json=as_json,
     )
+
+
+def _to_resend(letter: DeadLetter, file: Path | None, new_id: str | None) -> Submission:
+    envelope = (_corrected(file) if file else _envelope(letter)) | ({"id": new_id} if new_id else {})
+    try:
+        submission = Submission.parse(envelope)
+        if submission.uid is None and not envelope.get("time") and letter.logged_at:
+            # Dated now, an old observation would overrule all that came after it, and could reset a healthy GPU.
+            return Submission.parse(envelope | {"time": rfc3339(letter.logged_at)})
+    except Refused as refusal:
+        raise _needs_correcting(letter, refusal.message) from None
+    if submission.uid and submission.event.id == letter.event_id:
+        if letter.reason == DeadLetterReason.INTERNAL_ERROR:
+            raise CommandError(f"id {letter.event_id} has ended as Failed. Give a new one with --id.")
+        if letter.reason == DeadLetterReason.ID_REUSED and not file:
+            raise CommandError(f"id {letter.event_id} is taken by another request. Give a new one with --id.")
+    return submission
 
 
 async def _newest(cluster: str | None, reason: str | None, limit: int) -> tuple[list[DeadLetter], int]:

@@ -35,7 +35,10 @@ _SEND_BATCH = 500
 
 
 class DeadLettered(Exception):
-    """The intent was not acted on and has no outcome, for instance because its id was already taken."""
+    """The intent was not acted on, for instance because its id was already taken.
+
+    It has no outcome, except after an InternalError, which also ends it as Failed.
+    """
 
     def __init__(self, letter: DeadLetter) -> None:
         super().__init__(f"{letter.reason}: {letter.message}")

@@ -138,6 +138,7 @@ class DeadLetter(Output, kw_only=True):
     origin_topic: str = msgspec.field(name="topic")
     partition: int
     offset: int
+    logged_at: Annotated[Instant | None, about("The record's timestamp in Kafka.")] = None
     event_id: str | None = None
     original: Annotated[str, about("The record's value in base64, cut at 64 KiB.")]
     truncated: bool = shown(False)

@@ -113,6 +113,7 @@ def dead_letter(record: Record, refusal: Refused) -> DeadLetter:
         origin_topic=record.topic,
         partition=record.partition,
         offset=record.offset,
+        logged_at=_logged_at(record),
         event_id=refusal.event_id,
         original=base64.b64encode(value[:_ORIGINAL_BYTES]).decode(),
         truncated=len(value) > _ORIGINAL_BYTES,
@@ -121,10 +122,14 @@ def dead_letter(record: Record, refusal: Refused) -> DeadLetter:
 
 
 def _decode(topic: Topic, record: Record) -> Event[Any] | None:
-    logged_at = from_micros(1000 * min(max(record.timestamp_ms, 0), _LATEST_TIMESTAMP_MS))
+    logged_at = _logged_at(record)
     if topic in USER_TOPICS:
         return decode_input(topic, record.value, record.headers, logged_at)
     return decode_output(topic, record.value, logged_at)
+
+
+def _logged_at(record: Record) -> datetime:
+    return from_micros(1000 * min(max(record.timestamp_ms, 0), _LATEST_TIMESTAMP_MS))
 
 
 def _event_headers(record: Record) -> dict[str, str]:
