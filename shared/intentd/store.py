@@ -62,6 +62,6 @@ class Store(Protocol):
         """(key, value) from all of a service's shards, in no order. Slow, and not a snapshot."""
 
     async def server_settings(self) -> list[dict[str, str]]:
-        """Each server's memory and durability settings. Empty for one that won't say."""
+        """Each server's `maxmemory_policy`, `aof_enabled` and `appendfsync`, as far as it will say."""
 
     async def close(self) -> None: ...

@@ -188,7 +188,8 @@ def test_people_can_use_their_commands(services, run_as):
     assert refused.json["status"] == "Failed"
     assert run_as("requester", "status", refused.json["uid"], "--json").json["status"] == "Failed"
     assert run_as("approver", "recovery", "pause", "frozen", "--json").json["status"] == "Succeeded"
-    assert {finding["level"] for finding in run_as("doctor", "doctor", "--json").json} == {"ok"}
+    [finding] = [each for each in run_as("doctor", "doctor", "--json").json if each["level"] != "ok"]
+    assert (finding["level"], "Make sure of appendfsync" in str(finding)) == ("warning", True)
 
 
 @pytest.mark.parametrize("role", ["observer", "requester", "viewer", TRACKER, EXECUTOR])

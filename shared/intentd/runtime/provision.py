@@ -61,15 +61,15 @@ async def check_store(store: Store) -> list[str]:
     """Returns warnings. Raises Misconfigured if Redis may evict state."""
     warnings = []
     for settings in await store.server_settings():
-        policy = settings.get("maxmemory-policy", "noeviction")
+        policy = settings.get("maxmemory_policy", "noeviction")
         if policy != "noeviction":
             raise Misconfigured(
                 f"Redis has maxmemory-policy {policy}, so it may drop state. Set it to noeviction."
             )
-        if "appendfsync" not in settings:
-            warnings.append("Redis won't show its settings. Make sure of noeviction and appendfsync always.")
-        elif (settings.get("appendonly"), settings["appendfsync"]) != ("yes", "always"):
+        if settings.get("aof_enabled") == "0" or settings.get("appendfsync", "always") != "always":
             warnings.append("A crash of Redis can lose state. Set appendonly yes and appendfsync always.")
+        elif "appendfsync" not in settings:
+            warnings.append("Redis won't show this user its settings. Make sure of appendfsync always.")
     return list(dict.fromkeys(warnings))
 
 

@@ -21,7 +21,6 @@ from intentd.store import FORMAT, Changes, Head, ShardId
 _TIMEOUT_SECONDS = 10
 _REPLICATION_SECONDS = 2
 _CLOSE_SECONDS = 1
-_SETTINGS = ("maxmemory-policy", "appendonly", "appendfsync")
 _ACQUIRE = files(__package__).joinpath("acquire.lua").read_text()
 _COMMIT = files(__package__).joinpath("commit.lua").read_text()
 
@@ -79,11 +78,13 @@ class RedisStore:
     async def server_settings(self) -> list[dict[str, str]]:
         found = []
         for server in await self._servers():
-            settings: dict[str, str] = {}
             async with self._redis() as redis:
-                with suppress(ResponseError):  # Managed services often forbid CONFIG.
-                    for name in _SETTINGS:
-                        settings |= await redis.config_get(name, **server)
+                info = await redis.info(**server)
+                settings = {
+                    name: str(info[name]) for name in ("maxmemory_policy", "aof_enabled") if name in info
+                }
+                with suppress(ResponseError):  # CONFIG also shows passwords, so it is often forbidden.
+                    settings |= await redis.config_get("appendfsync", **server)
             found.append(settings)
         return found
 
