@@ -7,19 +7,15 @@ from dataclasses import dataclass
 
 from intentd.client import Client
 from intentd.deciding.tables import M, Table
-from intentd.errors import Misconfigured
 from intentd.metrics import EXECUTOR, RESOLVER, TRACKER
 from intentd.settings import Settings, load_settings
 from intentd.state import list_entities
 from intentd.store import Store
-from intentd_cli.errors import WRONG_USAGE, CommandError
+from intentd_cli.errors import CommandError
 
 
 def command_settings() -> Settings:
-    try:
-        settings = load_settings()
-    except Misconfigured as error:
-        raise CommandError(str(error), WRONG_USAGE) from None
+    settings = load_settings()
     if settings.log_level != "DEBUG":
         # The libraries log every failed try, and the command reports the failure once.
         logging.getLogger("aiokafka").setLevel(logging.CRITICAL)

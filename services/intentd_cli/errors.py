@@ -11,3 +11,7 @@ class CommandError(Exception):
     def __init__(self, message: str, status: int = FAILED) -> None:
         super().__init__(message)
         self.status = status
+
+
+class NotFound(CommandError):
+    """The stored state has nothing by that name."""

@@ -6,8 +6,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from intentd.errors import Denied, Fatal, Unavailable
-from intentd_cli.errors import FAILED, UNREACHABLE, CommandError
+from intentd.errors import BadSetting, Denied, Fatal, Unavailable
+from intentd_cli.errors import FAILED, UNREACHABLE, WRONG_USAGE, CommandError
 from intentd_cli.output import plain, say
 
 # Name: module in `commands`, what it exports, heading in the help.
@@ -70,6 +70,8 @@ def main(arguments: list[str] | None = None) -> None:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="intentd")
     except CommandError as error:
         _fail(error, error.status)
+    except BadSetting as error:
+        _fail(error, WRONG_USAGE)
     except Denied as error:
         _fail(error, FAILED)
     except Unavailable as error:

@@ -55,7 +55,9 @@ def key_values(option: str, pairs: list[str] | None) -> dict[str, str] | None:
 def confirm(question: str) -> None:
     try:
         agreed = typer.confirm(question, err=True)
-    except typer.Abort:
+    except typer.Abort as abort:
+        if isinstance(abort.__context__, KeyboardInterrupt):
+            raise abort.__context__ from None
         raise CommandError("no answer, so nothing was sent. In a script, give --yes.") from None
     if not agreed:
         raise CommandError("nothing was sent.")

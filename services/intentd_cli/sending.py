@@ -10,7 +10,8 @@ import typer
 
 from intentd.client import Client, Receipt, Refused, Submission, Unavailable
 from intentd.client.submissions import new_id
-from intentd.events import TYPE_PREFIX, DeadLetter, Intent, OperationChanged, Status
+from intentd.errors import Denied
+from intentd.events import TYPE_PREFIX, DeadLetter, Intent, Operation, OperationChanged, Status
 from intentd_cli.connections import connected_client
 from intentd_cli.errors import FAILED, UNREACHABLE, CommandError
 from intentd_cli.output import console, plain, print_json, say
@@ -66,27 +67,36 @@ async def report_outcomes(
             async for receipt, answer in answers:
                 hint.cancel()
                 spinner.stop()
-                if as_json:
-                    print_json(answer.to_dict())
-                else:
-                    print_line(answer, f"{time.monotonic() - began:5.1f}s")
+                print_answer(answer, time.monotonic() - began, as_json)
                 spinner.start()
                 if not isinstance(answer, OperationChanged):
                     unanswered.discard(receipt.uid or "")
                     all_succeeded &= not isinstance(answer, DeadLetter) and answer.status is Status.SUCCEEDED
     except (TimeoutError, Unavailable) as error:
-        cause = str(error) if isinstance(error, Unavailable) else f"no outcome after {timeout_seconds:g} s."
-        first, others = min(unanswered), len(unanswered) - 1
-        raise CommandError(
-            f"{cause}\nThe request stands{f', as do {others} more' if others else ''}: "
-            f"go on with `intentd status {first} --wait`, or see `intentd doctor`.",
-            UNREACHABLE,
-        ) from None
+        if unanswered:  # Otherwise only closing the reader was slow.
+            raise _gave_up(error, timeout_seconds, unanswered) from None
     finally:
         hint.cancel()
         spinner.stop()
     if not all_succeeded:
         raise typer.Exit(FAILED)
+
+
+def print_answer(answer: Operation | DeadLetter, seconds: float, as_json: bool) -> None:
+    if as_json:
+        print_json(answer.to_dict())
+    else:
+        print_line(answer, f"{seconds:5.1f}s")
+
+
+def _gave_up(error: Exception, timeout_seconds: float | None, unanswered: set[str]) -> CommandError:
+    cause = str(error) if isinstance(error, Unavailable) else f"no outcome after {timeout_seconds:g} s."
+    first, others = min(unanswered), len(unanswered) - 1
+    return CommandError(
+        f"{cause}\nThe request stands{f', as do {others} more' if others else ''}: "
+        f"go on with `intentd status {first} --wait`, or see `intentd doctor`.",
+        FAILED if isinstance(error, Denied) else UNREACHABLE,
+    )
 
 
 async def _send(client: Client, submissions: Sequence[Submission]) -> list[Receipt]:

@@ -3,7 +3,7 @@
 from random import Random
 
 from intentd.clock import Clock
-from intentd.errors import Misconfigured
+from intentd.errors import BadSetting
 from intentd.metrics import Meter
 from intentd.settings import Settings
 from intentd_version_resolver.graphs.cache import GraphCache
@@ -23,5 +23,5 @@ def build(
     try:
         source = source or open_graph_source(settings.graph_url, settings.graph_arch, settings.graph_ca_file)
     except ValueError as error:
-        raise Misconfigured(f"INTENTD_GRAPH_URL or INTENTD_GRAPH_CA_FILE: {error}") from None
+        raise BadSetting(f"INTENTD_GRAPH_URL or INTENTD_GRAPH_CA_FILE: {error}") from None
     return VersionResolver(GraphCache(source, clock, meter, random or Random()), settings.retention_seconds)

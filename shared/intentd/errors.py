@@ -20,5 +20,9 @@ class Misconfigured(Fatal):
     """A setting, a topic or a server is not as intentd needs it."""
 
 
+class BadSetting(Misconfigured):
+    """An INTENTD_* variable can't be used as it is."""
+
+
 class StateLost(Fatal):
     """Redis and Kafka disagree about what has been processed."""

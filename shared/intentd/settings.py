@@ -14,7 +14,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from intentd.errors import Misconfigured
+from intentd.errors import BadSetting
 
 _Upper = BeforeValidator(lambda value: value.strip().upper() if isinstance(value, str) else value)
 _Seconds = Annotated[float, Field(gt=0, le=10 * 366 * 24 * 3600)]
@@ -103,7 +103,7 @@ _MAY_HOLD_A_SECRET = ("password", "url", "bootstrap")
 
 
 def load_settings() -> Settings:
-    """Reads the environment. Raises Misconfigured, naming each bad variable."""
+    """Reads the environment. Raises BadSetting, naming each bad variable."""
     try:
         return Settings()
     except ValidationError as error:
@@ -115,4 +115,4 @@ def load_settings() -> Settings:
                 shown = "" if name.endswith(_MAY_HOLD_A_SECRET) else f"={problem['input']}"
                 text = f"INTENTD_{name.upper()}{shown}: {text}"
             problems.append(text)
-        raise Misconfigured("; ".join(problems)) from None
+        raise BadSetting("; ".join(problems)) from None

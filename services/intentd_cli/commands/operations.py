@@ -1,17 +1,22 @@
 """`intentd status` and `intentd operations`."""
 
 import asyncio
+import re
 from typing import Annotated
 
 import typer
 
-from intentd.events import Status
+from intentd.errors import Unavailable
+from intentd.events import INTENT_TOPICS, Status
 from intentd_cli.connections import connected_client
+from intentd_cli.errors import FAILED, NotFound
 from intentd_cli.lookups import find_operation, list_operations
 from intentd_cli.options import ClusterOption, TimeoutOption, WaitOption
 from intentd_cli.output import JsonOption, age, print_json, print_table, say
-from intentd_cli.sending import report_outcomes
-from intentd_cli.views import badge, print_line, print_operation, summary
+from intentd_cli.sending import print_answer, report_outcomes
+from intentd_cli.views import badge, print_operation, summary
+
+_UID = re.compile(f"[^/]+/({'|'.join(INTENT_TOPICS)}|attempts)/.+")
 
 
 def status(
@@ -22,21 +27,32 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """Show one operation."""
-    found = asyncio.run(find_operation(operation, cluster))
-
-    async def follow() -> None:
-        async with connected_client() as client:
-            receipt = await client.attach(found.uid)
-            if not (as_json or found.status.ended):
-                print_line(found, "  0.0s")
-            await report_outcomes(client, [receipt], timeout_seconds, as_json)
-
     if wait or timeout_seconds is not None:
-        asyncio.run(follow())
-    elif as_json:
+        return asyncio.run(_wait_for(operation, cluster, timeout_seconds, as_json))
+    found = asyncio.run(find_operation(operation, cluster))
+    if as_json:
         print_json(found.to_dict())
     else:
         print_operation(found)
+
+
+async def _wait_for(uid: str, cluster: str | None, timeout_seconds: float | None, as_json: bool) -> None:
+    """A whole uid needs only Kafka: whatever made the first wait run out may also keep it out of Redis."""
+    try:
+        found = await find_operation(uid, cluster)
+    except (NotFound, Unavailable) as error:
+        if not _UID.fullmatch(uid) or cluster not in (None, uid.partition("/")[0]):
+            raise
+        why = f"{uid} is not recorded yet." if isinstance(error, NotFound) else str(error)
+        say(f"{why}\nWaiting for its outcome in Kafka.", stderr=True)
+    else:
+        if found.status.ended or not as_json:
+            print_answer(found, 0, as_json)
+        if found.status.ended:  # Kafka may no longer have the outcome.
+            raise typer.Exit(0 if found.status is Status.SUCCEEDED else FAILED)
+        uid = found.uid
+    async with connected_client() as client:
+        await report_outcomes(client, [await client.attach(uid)], timeout_seconds, as_json)
 
 
 def operations(

@@ -59,8 +59,11 @@ def test_approve_asks_first_and_fills_in_the_attempt_and_actor(
     assert "Conflict" in intentd("recovery", "approve", incident, "--attempt", 1, "--yes", expect=1).out
 
     gpus.end_next_reset("succeed")
-    assert intentd("recovery", "approve", incident, "--yes", "--json").json["incidents"] == [incident]
+    retry = ("recovery", "approve", incident, "--id", "retry", "--yes", "--json")
+    outcome = intentd(*retry).json
+    assert outcome["incidents"] == [incident]
     assert len(incident_on("node-a", "verifying")["pastJobs"]) == 2
+    assert intentd(*retry).json == outcome
     assert "is verifying" in intentd("recovery", "approve", incident, "--yes", expect=1).err
     jobs = intentd("recovery", "show", incident, "--json").json["jobs"]
     assert [job["verdict"] for job in jobs] == ["failed", "succeeded"]
@@ -89,3 +92,9 @@ def test_a_selector_is_previewed_and_can_be_revoked_during_a_pause(intentd, wedg
 def test_releasing_a_node_that_is_not_held_is_refused(intentd):
     outcome = intentd("recovery", "release", CLUSTER, "node-z", "--yes", "--json", expect=1).json
     assert (outcome["kind"], outcome["error"]["code"]) == ("ReleaseNode", "NotFound")
+
+
+def test_a_pause_of_a_mistyped_cluster_warns_and_can_be_repeated(intentd):
+    assert "warning: cluster gpu-eats has no" in intentd("recovery", "pause", "gpu-eats", "--id", "stop").out
+    intentd("recovery", "pause", "gpu-eats", "--id", "stop")
+    assert [each["name"] for each in intentd("operations", "-c", "gpu-eats", "--json").json] == ["stop"]

@@ -1,5 +1,6 @@
 import json
 
+from intentd_cli.local.daemon import LOOPBACK, free_port
 from tests.harness.installation import wait_for
 
 NOT_FOUND = "version 4.20.9 not found in Cincinnati channel stable-4.20"
@@ -94,3 +95,21 @@ def test_a_file_with_one_bad_event_sends_nothing(intentd, cluster):
     )
     assert [json.loads(line)["status"] for line in ran.out.splitlines()] == ["Succeeded", "Failed"]
     assert sorted(each["name"] for each in intentd("operations", "-c", cluster, "--json").json) == ["c", "d"]
+
+
+def test_a_uid_can_be_waited_for_before_it_is_recorded_and_without_redis(intentd, cluster, monkeypatch):
+    uid = f"{cluster}/intents/op"
+    assert "not recorded yet" in intentd("status", uid, "--timeout", 0.1, expect=3).err
+    for unknown in ("no-such-name", f"{cluster}/nodePools/op"):
+        assert "found no operation" in intentd("status", unknown, "--wait", expect=1).err
+
+    intentd(*upgrade(cluster, "4.20.8", "--id", "op"))
+    monkeypatch.setenv("INTENTD_REDIS_URL", f"redis://{LOOPBACK}:{free_port()}")
+    assert intentd("status", uid, "--wait", "--json").json["status"] == "Succeeded"
+
+
+def test_waiting_for_an_operation_that_has_ended_needs_no_kafka(intentd, cluster, monkeypatch):
+    outcome = intentd(*upgrade(cluster, "4.20.8", "--id", "op", "--wait", "--json")).json
+    monkeypatch.setenv("INTENTD_KAFKA_BOOTSTRAP", f"{LOOPBACK}:{free_port()}")
+    shown = intentd("status", outcome["uid"], "--wait", "--json").json
+    assert shown | {"revision": None} == outcome | {"revision": None}

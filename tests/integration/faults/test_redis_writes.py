@@ -1,14 +1,17 @@
-"""What the Redis store adds to its contract for the sake of failovers."""
+"""What the Redis store adds to its contract, for failovers and for the ways that Redis is set up."""
+
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from intentd.adapters.redis import RedisStore
-from intentd.errors import Unavailable
+from intentd.errors import Misconfigured, Unavailable
+from intentd.runtime.provision import check_store
 from intentd.settings import Settings
 from intentd.store import Changes, ShardId
 from intentd_cli.local.daemon import LOOPBACK, free_port
 from tests.harness.installation import wait_for
-from tests.integration.faults.redis_groups import command
+from tests.integration.faults.redis_groups import command, start_cluster
 
 SHARD = ShardId("service", 0)
 
@@ -48,4 +51,23 @@ async def test_a_cluster_node_waits_for_its_replica(start_redis):
     replica.kill()
     with pytest.raises(Unavailable, match="0 replicas confirmed"):
         await store.acquire(SHARD)
+    await store.close()
+
+
+async def test_redis_can_be_reached_through_a_socket(start_redis):
+    with TemporaryDirectory() as folder:  # A socket's path must be short.
+        start_redis("--unixsocket", f"{folder}/redis")
+        store = RedisStore(Settings(redis_url=f"unix://{folder}/redis"))
+        assert (await store.acquire(SHARD)).epoch == 1
+        await store.close()
+
+
+async def test_eviction_on_any_cluster_node_is_found_without_the_config_command(start_redis):
+    nodes = start_cluster(start_redis, size=2)
+    command(nodes[1], "CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
+    for node in nodes:
+        command(node, "ACL", "SETUSER", "default", "-config")
+    store = RedisStore(Settings(redis_url=nodes[0].url))
+    with pytest.raises(Misconfigured, match="allkeys-lru"):
+        await check_store(store)
     await store.close()

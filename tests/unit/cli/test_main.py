@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -63,6 +64,29 @@ def test_a_mistake_is_named_before_anything_is_sent(intentd, arguments, status, 
 def test_a_bad_setting_is_named(intentd, monkeypatch):
     monkeypatch.setenv("INTENTD_RETENTION_SECONDS", "a week")
     assert "INTENTD_RETENTION_SECONDS=a week" in intentd("operations", expect=2).err
+
+
+@pytest.mark.parametrize(
+    "url", ["redis://127.0.0.1:port", "redis://127.0.0.1:1/0?ssl=true", "redis+sentinel://x"]
+)
+def test_a_bad_redis_url_is_wrong_usage(intentd, monkeypatch, url):
+    monkeypatch.setenv("INTENTD_REDIS_URL", url)
+    assert "INTENTD_REDIS_URL must look like" in intentd("operations", expect=2).err
+
+
+@pytest.mark.parametrize("url", ["unix://{}/none?password=p@hunter2", "unix://:p@hunter2@{}/none"])
+def test_no_part_of_a_password_is_taken_for_the_address(intentd, monkeypatch, tmp_path, url):
+    monkeypatch.setenv("INTENTD_REDIS_URL", url.format(tmp_path))
+    assert "hunter2" not in intentd("operations", expect=3).err
+
+
+def test_ctrl_c_at_a_question_exits_130(intentd, monkeypatch):
+    class Interrupted(io.TextIOWrapper):
+        def readline(self, *_):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(io, "TextIOWrapper", Interrupted)
+    intentd("recovery", "release", "gpu", "node-1", expect=130)
 
 
 def test_the_shell_completes_commands():

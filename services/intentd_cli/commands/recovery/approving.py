@@ -28,7 +28,7 @@ from intentd_cli.options import (
 from intentd_cli.output import JsonOption, print_table, say
 from intentd_cli.sending import deliver, intent
 from intentd_recovery_executor.selection import covers
-from intentd_recovery_executor.state import INCIDENTS, IncidentRecord
+from intentd_recovery_executor.state import APPROVALS, INCIDENTS, IncidentRecord
 
 _selecting = partial(typer.Option, rich_help_panel="Selector, with --cluster, instead of INCIDENT")
 
@@ -88,6 +88,8 @@ def approve(
         comment=comment,
     )
     if incident_id is not None:
+        if attempt is None and intent_id is not None:
+            attempt = _attempt_approved_under(intent_id, incident_id, cluster)
         submission = _for_incident(approval, incident_id, cluster, attempt, yes)
     elif cluster is None:
         raise CommandError("a selector needs --cluster.", WRONG_USAGE)
@@ -95,6 +97,14 @@ def approve(
         submission = approval(cluster=cluster, selector=terms, attempt=attempt)
         _confirm_selection(submission.event.data, submission.event.data.selector, yes)
     deliver([submission], wait=True, timeout_seconds=timeout_seconds, as_json=as_json)
+
+
+def _attempt_approved_under(intent_id: str, incident_id: str, cluster: str | None) -> int | None:
+    """A repeated command must send the same data, though the incident has moved on."""
+    for each in asyncio.run(list_executor_table(APPROVALS, cluster)):
+        if (each.id, each.request.incident_id) == (intent_id, incident_id):
+            return each.request.attempt
+    return None
 
 
 def _for_incident(

@@ -16,6 +16,7 @@ from intentd_cli.options import (
     ClusterArgument,
     ClusterOption,
     CommentOption,
+    IdOption,
     TimeoutOption,
     YesOption,
     actor_or_login,
@@ -29,6 +30,7 @@ from intentd_recovery_executor.state import APPROVALS
 def revoke(
     approval_id: Annotated[str, typer.Argument(metavar="APPROVAL", help="The approval's id.")],
     cluster: ClusterOption = None,
+    intent_id: IdOption = None,
     actor: ActorOption = None,
     comment: CommentOption = None,
     timeout_seconds: TimeoutOption = PROMPT_ANSWER_SECONDS,
@@ -41,6 +43,7 @@ def revoke(
         cluster = the_one(matches, f"approval {approval_id}", "intentd recovery approvals").request.cluster
     _ask(
         RevokeApproval,
+        intent_id,
         actor,
         timeout_seconds,
         as_json,
@@ -52,29 +55,32 @@ def revoke(
 
 def pause(
     cluster: ClusterArgument,
+    intent_id: IdOption = None,
     actor: ActorOption = None,
     comment: CommentOption = None,
     timeout_seconds: TimeoutOption = PROMPT_ANSWER_SECONDS,
     as_json: JsonOption = False,
 ) -> None:
     """Start no more Jobs in a cluster. Running ones go on."""
-    _ask(PauseRecovery, actor, timeout_seconds, as_json, cluster=cluster, comment=comment)
+    _ask(PauseRecovery, intent_id, actor, timeout_seconds, as_json, cluster=cluster, comment=comment)
 
 
 def resume(
     cluster: ClusterArgument,
+    intent_id: IdOption = None,
     actor: ActorOption = None,
     comment: CommentOption = None,
     timeout_seconds: TimeoutOption = PROMPT_ANSWER_SECONDS,
     as_json: JsonOption = False,
 ) -> None:
     """Lift a pause, whether a person or a run of failures caused it."""
-    _ask(ResumeRecovery, actor, timeout_seconds, as_json, cluster=cluster, comment=comment)
+    _ask(ResumeRecovery, intent_id, actor, timeout_seconds, as_json, cluster=cluster, comment=comment)
 
 
 def release(
     cluster: ClusterArgument,
     node: Annotated[str, typer.Argument(metavar="NODE", help="The held node.")],
+    intent_id: IdOption = None,
     actor: ActorOption = None,
     comment: CommentOption = None,
     yes: YesOption = False,
@@ -85,11 +91,16 @@ def release(
     if not yes:
         say(f"Work and further resets may start on {node} at once.", stderr=True)
         confirm("Have you checked that its Job has stopped?")
-    _ask(ReleaseNode, actor, timeout_seconds, as_json, cluster=cluster, node=node, comment=comment)
+    _ask(ReleaseNode, intent_id, actor, timeout_seconds, as_json, cluster=cluster, node=node, comment=comment)
 
 
 def _ask(
-    kind: type[Intent], actor: str | None, timeout_seconds: float | None, as_json: bool, **data: str | None
+    kind: type[Intent],
+    intent_id: str | None,
+    actor: str | None,
+    timeout_seconds: float | None,
+    as_json: bool,
+    **data: str | None,
 ) -> None:
-    submission = intent(kind, None, actor=actor_or_login(actor), **data)
+    submission = intent(kind, intent_id, actor=actor_or_login(actor), **data)
     deliver([submission], wait=True, timeout_seconds=timeout_seconds, as_json=as_json)

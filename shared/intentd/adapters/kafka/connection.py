@@ -11,7 +11,7 @@ from aiokafka.errors import KafkaConnectionError, KafkaError
 
 from intentd.adapters.kafka.closing_sockets import tolerate_closing_sockets
 from intentd.adapters.kafka.refusals import refusal, why_no_connection
-from intentd.errors import Denied, Misconfigured, Unavailable
+from intentd.errors import BadSetting, Denied, Unavailable
 from intentd.settings import Settings
 
 TIMEOUT_SECONDS = 10
@@ -166,7 +166,7 @@ def _tls(settings: Settings) -> ssl.SSLContext:
                 password.get_secret_value() if password else "",
             )
     except OSError as error:
-        raise Misconfigured(
+        raise BadSetting(
             f"Can't load the INTENTD_KAFKA_SSL_* files: {error}. They must be PEM, with the key's right password."
         ) from None
     return context

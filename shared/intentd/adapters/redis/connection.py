@@ -9,7 +9,7 @@ from redis.asyncio import Redis, RedisCluster, Sentinel
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from intentd.errors import Misconfigured
+from intentd.errors import BadSetting
 from intentd.settings import Settings
 
 CONNECT_TIMEOUT_SECONDS = 5
@@ -20,18 +20,22 @@ _MOST_CONNECTIONS = 4096
 
 def address(settings: Settings) -> str:
     """Where Redis is, with no credential, for messages."""
-    return settings.redis_url.get_secret_value().partition("://")[2].rpartition("@")[2].partition("?")[0]
+    place, _, query = settings.redis_url.get_secret_value().partition("://")[2].partition("?")
+    # A password that wasn't percent-encoded makes it unclear which part is the host.
+    return "INTENTD_REDIS_URL" if "@" in query else place.rpartition("@")[2]
 
 
 async def connect(settings: Settings) -> Redis | RedisCluster:
     url = settings.redis_url.get_secret_value()
-    options = _options(settings, tls=url.startswith("rediss"))
+    options = _options(settings, scheme=url.partition("://")[0])
     try:
         if "+sentinel://" in url:
             return _through_sentinel(url, settings, options)
         client = Redis.from_url(url, **options)
+        # Only this finds an unknown option in the URL's query.
+        client.connection_pool.make_connection()  # type: ignore[no-untyped-call]
     except (TypeError, ValueError):
-        raise Misconfigured(
+        raise BadSetting(
             "INTENTD_REDIS_URL must look like redis://host:6379/0 or redis+sentinel://host:26379,host2/master. "
             "A password in it must be percent-encoded; INTENTD_REDIS_PASSWORD takes one as it is."
         ) from None
@@ -67,19 +71,20 @@ async def one_connection(client: Any, key: str) -> AsyncIterator[Any]:
             await client.connection_pool.release(connection)
 
 
-def _options(settings: Settings, tls: bool) -> dict[str, Any]:
+def _options(settings: Settings, scheme: str) -> dict[str, Any]:
     # The runtime decides what to do after a failure. A silent retry would hide an outage from it.
     options: dict[str, Any] = {
         "retry": Retry(NoBackoff(), 0),
         "socket_connect_timeout": CONNECT_TIMEOUT_SECONDS,
         "socket_timeout": None,
-        "socket_keepalive": True,
         "protocol": 2,
         "max_connections": _MOST_CONNECTIONS,
     }
+    if scheme != "unix":
+        options["socket_keepalive"] = True
     if settings.redis_password:
         options["password"] = settings.redis_password.get_secret_value()
-    if tls:
+    if scheme.startswith("rediss"):
         files = {
             "ssl_ca_certs": settings.redis_ssl_ca_file,
             "ssl_certfile": settings.redis_ssl_cert_file,
