@@ -1,12 +1,14 @@
 """While a server is down a service stays up, says why it isn't ready, can be stopped, and resumes."""
 
 import asyncio
+import signal
 
 import pytest
 
 from intentd.adapters.kafka import KafkaLog
 from intentd.errors import Unavailable
-from intentd.log import Partition
+from intentd.log import Message, Partition
+from intentd.settings import Settings
 from intentd_cli.local.kafka_server import KafkaServer
 from tests.harness.installation import wait_for
 from tests.integration.faults.site import ends_cleanly, stop_cleanly
@@ -62,6 +64,22 @@ def test_services_outlast_kafka(kafka, new_site):
     site.recover("gpu-1")
     assert site.resets() == ["gpu-1"]
     stop_cleanly(services)
+
+
+async def test_closing_during_a_send_to_a_frozen_broker_leaves_no_task_behind(kafka):
+    before, log = asyncio.all_tasks(), KafkaLog(Settings(kafka_bootstrap=kafka.bootstrap))
+    messages = [Message("topic", None, b"value")]
+    await log.create_topics(["topic"], 1)
+    await log.publish(messages)
+    kafka.send_signal(signal.SIGSTOP)
+    publishing = asyncio.create_task(log.publish(messages))
+    await asyncio.sleep(0.1)
+    started = asyncio.all_tasks() - before
+    await log.close()
+
+    await asyncio.wait(started, timeout=30)
+    assert asyncio.all_tasks() <= before
+    assert isinstance(publishing.exception(), Unavailable)
 
 
 class Assignments(asyncio.Queue):

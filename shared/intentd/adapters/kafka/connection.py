@@ -131,6 +131,8 @@ async def _stop(client: Any) -> None:
     if tasks and (accumulator := getattr(client, "_message_accumulator", None)):
         await asyncio.wait(tasks, timeout=_STOP_SECONDS)  # The sender first puts back what it had in flight.
         _abandon_batches(accumulator)
+        if metadata_update := client.client._md_update_fut:
+            metadata_update.cancel()  # A failed send waits for it, and a closed client never makes it.
 
 
 def _abandon_batches(accumulator: Any) -> None:
