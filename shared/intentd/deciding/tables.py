@@ -20,7 +20,6 @@ class Table(Generic[M]):
     """Entities of one kind. Start each key with the cluster's name and a slash, so they can be listed."""
 
     def __init__(self, name: str, model: type[M]) -> None:
-        self.model = model
         self.prefix = f"{name}:"
         self.parse: Callable[[bytes], M] = json_reader(model)
         """Raises ValueError."""
