@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from typing import Literal, NamedTuple
 
-from intentd.errors import Denied, Fatal, Unavailable
+from intentd.errors import BadSetting, Denied, Fatal, Unavailable
 from intentd.log import Log
 from intentd.runtime.loss import ADVICE, Survey
 from intentd.runtime.provision import check_store, check_topic_settings, partition_count, survey_all
@@ -45,6 +45,8 @@ async def diagnose(log: Log, store: Store, settings: Settings, settle_seconds: f
 async def _attempt(name: str, check: Awaitable[list[Finding]], how_to_reach: str) -> list[Finding]:
     try:
         return await check
+    except BadSetting:
+        raise
     except (Denied, Fatal) as error:
         return [_advised(name, "error", str(error))]
     except Unavailable as error:

@@ -32,7 +32,9 @@ async def list_executor_table(table: Table[M], cluster: str | None) -> list[M]:
 def the_one(matches: Mapping[str, M], what: str, listing_command: str) -> M:
     """`matches` are by their full names, which start with the cluster's."""
     if not matches:
-        raise NotFound(f"found no {what}. It may be too new, or past retention. See `{listing_command}`.")
+        raise NotFound(
+            f"found no {what}. It may be mistyped, too new, or past retention. See `{listing_command}`."
+        )
     if len(matches) > 1:
         some = ", ".join(sorted(matches)[:10])
         raise CommandError(f"{what} is ambiguous ({some}). Narrow it with --cluster.", WRONG_USAGE)

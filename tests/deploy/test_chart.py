@@ -172,7 +172,7 @@ def test_a_services_own_setting_wins_whichever_way_it_is_given(render, tmp_path)
 
 
 def test_a_service_with_no_replicas_has_nothing_that_could_be_scaled_up(render):
-    rendered = render(*LEAST, "--set", "recoveryExecutor.replicas=0")
+    rendered = render(*LEAST, "--set", "recoveryExecutor.replicas=0,operationTracker.replicas=null")
     assert pods(rendered).keys() == {"init", "operation-tracker", "version-resolver"}
 
 

@@ -119,14 +119,19 @@ def _to_resend(letter: DeadLetter, file: Path | None, new_id: str | None) -> Sub
     envelope = (_corrected(file) if file else _envelope(letter)) | ({"id": new_id} if new_id else {})
     try:
         submission = Submission.parse(envelope)
-        if submission.uid is None and not envelope.get("time") and letter.logged_at:
+        if submission.uid is None and not envelope.get("time"):
             # Dated now, an old observation would overrule all that came after it, and could reset a healthy GPU.
+            if letter.logged_at is None:
+                raise _needs_correcting(letter, "the observation needs the time at which it was true")
             return Submission.parse(envelope | {"time": rfc3339(letter.logged_at)})
     except Refused as refusal:
         raise _needs_correcting(letter, refusal.message) from None
     if submission.uid and submission.event.id == letter.event_id:
         if letter.reason == DeadLetterReason.INTERNAL_ERROR:
-            raise CommandError(f"id {letter.event_id} has ended as Failed. Give a new one with --id.")
+            raise CommandError(
+                f"id {letter.event_id} is spent. If `intentd status {submission.uid}` shows that it "
+                "failed, give a new one with --id."
+            )
         if letter.reason == DeadLetterReason.ID_REUSED and not file:
             raise CommandError(f"id {letter.event_id} is taken by another request. Give a new one with --id.")
     return submission

@@ -43,8 +43,7 @@ async def _wait_for(uid: str, cluster: str | None, timeout_seconds: float | None
     except (NotFound, Unavailable) as error:
         if not _UID.fullmatch(uid) or cluster not in (None, uid.partition("/")[0]):
             raise
-        why = f"{uid} is not recorded yet." if isinstance(error, NotFound) else str(error)
-        say(f"{why}\nWaiting for its outcome in Kafka.", stderr=True)
+        say(f"{error}\nWaiting in case its outcome comes in Kafka.", stderr=True)
     else:
         if found.status.ended or not as_json:
             print_answer(found, 0, as_json)

@@ -12,6 +12,12 @@ from intentd.runtime.loss import Survey, survey
 from intentd.store import Changes, ShardId, Store
 from intentd.topics import DEFAULT_PARTITIONS, all_topics
 
+_WANTED_OF_REDIS = {
+    "maxmemory_policy": "noeviction",
+    "aof_enabled": "appendonly yes",
+    "appendfsync": "appendfsync always",
+}
+
 
 async def partition_count(log: Log, topics: Sequence[str]) -> int:
     """The count that these topics share. Raises Misconfigured if one is missing or differs."""
@@ -68,8 +74,8 @@ async def check_store(store: Store) -> list[str]:
             )
         if settings.get("aof_enabled") == "0" or settings.get("appendfsync", "always") != "always":
             warnings.append("A crash of Redis can lose state. Set appendonly yes and appendfsync always.")
-        elif "appendfsync" not in settings:
-            warnings.append("Redis won't show this user its settings. Make sure of appendfsync always.")
+        if hidden := [wanted for name, wanted in _WANTED_OF_REDIS.items() if name not in settings]:
+            warnings.append(f"Redis won't show this user all its settings. Make sure of {', '.join(hidden)}.")
     return list(dict.fromkeys(warnings))
 
 

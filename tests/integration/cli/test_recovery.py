@@ -73,10 +73,12 @@ def test_a_selector_is_previewed_and_can_be_revoked_during_a_pause(intentd, wedg
     chosen, other = wedge("node-b", rack="1"), wedge("node-c", rack="2")
     intentd("recovery", "pause", CLUSTER, "--comment", "change freeze")
 
-    ran = intentd("recovery", "approve", "-c", CLUSTER, "--node-label", "rack=1", "--json", stdin="y\n")
+    approve = ("recovery", "approve", "-c", CLUSTER, "--node-label", "rack=1", "--id", "rack-1", "--json")
+    ran = intentd(*approve, stdin="y\n")
     assert (chosen in ran.err, other in ran.err) == (True, False)
     approval = json.loads(ran.out)
     assert approval["incidents"] == [chosen]
+    assert intentd(*approve, stdin="y\n").json == approval
     assert incident_on("node-b", "blocked")["message"] == "recovery is paused"
     assert f"intentd recovery resume {CLUSTER}" in intentd("recovery", "incidents").out
     assert "RecoveryPaused" in intentd("conditions", "-c", CLUSTER).out

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 
+import psutil
 import pytest
 
 from intentd.adapters.kafka import KafkaLog
@@ -72,6 +73,7 @@ async def test_closing_during_a_send_to_a_frozen_broker_leaves_no_task_behind(ka
     await log.create_topics(["topic"], 1)
     await log.publish(messages)
     kafka.send_signal(signal.SIGSTOP)
+    wait_for(lambda: psutil.Process(kafka.pid).status() == psutil.STATUS_STOPPED)
     publishing = asyncio.create_task(log.publish(messages))
     await asyncio.sleep(0.1)
     started = asyncio.all_tasks() - before

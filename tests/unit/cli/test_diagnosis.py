@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
+import pytest
+
 from intentd.adapters.memory_log import MemoryLog
 from intentd.adapters.memory_store import MemoryStore
 from intentd.clock import SystemClock
 from intentd.log import Message
 from intentd.metrics import SERVICES
-from intentd.runtime.provision import ensure_topics
+from intentd.runtime.provision import check_store, ensure_topics
 from intentd.settings import Settings
 from intentd.store import ShardId
 from intentd_cli.diagnosis import diagnose
@@ -20,3 +24,24 @@ async def test_only_the_service_that_has_stopped_reading_is_an_error():
 
     errors = [(each.check, each.message) for each in findings if each.level == "error"]
     assert errors == [("operation-tracker", "lag 2, and shards [0] are not moving")]
+
+
+@pytest.mark.parametrize(
+    ("hidden", "advice"),
+    [
+        ("maxmemory_policy", "noeviction"),
+        ("aof_enabled", "appendonly yes"),
+        ("appendfsync", "appendfsync always"),
+    ],
+)
+async def test_a_setting_that_redis_hides_is_not_taken_to_be_right(hidden, advice):
+    settings = {"maxmemory_policy": "noeviction", "aof_enabled": "1", "appendfsync": "always"}
+
+    async def server_settings():
+        return [settings]
+
+    store = SimpleNamespace(server_settings=server_settings)
+    assert await check_store(store) == []
+    del settings[hidden]
+    [warning] = await check_store(store)
+    assert warning.endswith(f"Make sure of {advice}.")

@@ -44,7 +44,7 @@ def test_an_intent_that_met_a_bug_needs_a_new_id(planned, monkeypatch):
     with monkeypatch.context() as buggy:
         buggy.setattr(pausing, "pause", None)
         assert planned.ask("PauseRecovery", "stop").error.code == "InternalError"
-    with pytest.raises(CommandError, match="Give a new one with --id"):
+    with pytest.raises(CommandError, match="give a new one with --id"):
         resend(planned)
     resend(planned, "stop-2")
     assert planned.pauses() == ["Paused"]

@@ -4,7 +4,7 @@
   (dict "component" "recovery-executor" "own" .Values.recoveryExecutor "port" 9473)
 }}
 {{- /* With no Deployment, scaling the whole release can't start a service that runs elsewhere. */}}
-{{- if .own.replicas }}
+{{- if ne (toString .own.replicas) "0" }}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -88,23 +88,23 @@ def approve(
         comment=comment,
     )
     if incident_id is not None:
-        if attempt is None and intent_id is not None:
-            attempt = _attempt_approved_under(intent_id, incident_id, cluster)
+        if attempt is None:
+            earlier = _sent_under(intent_id, cluster)
+            attempt = next((each.attempt for each in earlier if each.incident_id == incident_id), None)
         submission = _for_incident(approval, incident_id, cluster, attempt, yes)
     elif cluster is None:
         raise CommandError("a selector needs --cluster.", WRONG_USAGE)
     else:
         submission = approval(cluster=cluster, selector=terms, attempt=attempt)
-        _confirm_selection(submission.event.data, submission.event.data.selector, yes)
+        request = submission.event.data
+        _confirm_selection(request, request.selector, yes, is_repeat=bool(_sent_under(intent_id, cluster)))
     deliver([submission], wait=True, timeout_seconds=timeout_seconds, as_json=as_json)
 
 
-def _attempt_approved_under(intent_id: str, incident_id: str, cluster: str | None) -> int | None:
-    """A repeated command must send the same data, though the incident has moved on."""
-    for each in asyncio.run(list_executor_table(APPROVALS, cluster)):
-        if (each.id, each.request.incident_id) == (intent_id, incident_id):
-            return each.request.attempt
-    return None
+def _sent_under(intent_id: str | None, cluster: str | None) -> list[ApproveRecovery]:
+    """A repeated command must send the same data and get its outcome, though the incidents have moved on."""
+    approvals = asyncio.run(list_executor_table(APPROVALS, cluster)) if intent_id else []
+    return [each.request for each in approvals if each.id == intent_id]
 
 
 def _for_incident(
@@ -123,9 +123,9 @@ def _for_incident(
     return submission
 
 
-def _confirm_selection(request: ApproveRecovery, selector: Selector, yes: bool) -> None:
+def _confirm_selection(request: ApproveRecovery, selector: Selector, yes: bool, *, is_repeat: bool) -> None:
     shown = _covered(request, selector)
-    if not shown and not request.persistent and not yes:
+    if not (shown or request.persistent or yes or is_repeat):
         raise CommandError("the selector matches no incident that waits for approval. Nothing was sent.")
     print_table(
         ["incident", "node", "device", "type"],
