@@ -13,7 +13,8 @@ from tests.bench.throughput import warm_up
 from tests.harness.installation import INTENTD
 
 TARGET_RATE = 100
-_SECONDS_BY_RATE = {TARGET_RATE: 15, 300: 3, 1000: 2, 2000: 2}
+_SECONDS_BY_RATE = {25: 8, TARGET_RATE: 15, 300: 3, 1000: 2, 2000: 2}
+_WARM_UP_SECONDS = 8
 
 
 async def measure_latency(rig, sizes):
@@ -45,7 +46,8 @@ async def timed_rejections(site, driver, sizes, rate=TARGET_RATE):
 
 async def _by_rate(site, driver, sizes):
     os.sync()  # Or Redis's fsync would wait for what earlier parts left in the page cache.
-    await driver.steadily(_rejections(site, sizes, 300), 300)
+    # The broker compiles its code anew for small requests, and the system that goes first would pay for that.
+    await driver.steadily(_rejections(site, sizes, int(300 * sizes.seconds(_WARM_UP_SECONDS))), 300)
     return {str(rate): await timed_rejections(site, driver, sizes, rate) for rate in _SECONDS_BY_RATE}
 
 
