@@ -96,8 +96,7 @@ def approve(
         raise CommandError("a selector needs --cluster.", WRONG_USAGE)
     else:
         submission = approval(cluster=cluster, selector=terms, attempt=attempt)
-        request = submission.event.data
-        _confirm_selection(request, request.selector, yes, is_repeat=bool(_sent_under(intent_id, cluster)))
+        _confirm_selection(submission.event.data, submission.event.data.selector, intent_id, yes)
     deliver([submission], wait=True, timeout_seconds=timeout_seconds, as_json=as_json)
 
 
@@ -123,9 +122,11 @@ def _for_incident(
     return submission
 
 
-def _confirm_selection(request: ApproveRecovery, selector: Selector, yes: bool, *, is_repeat: bool) -> None:
+def _confirm_selection(
+    request: ApproveRecovery, selector: Selector, intent_id: str | None, yes: bool
+) -> None:
     shown = _covered(request, selector)
-    if not (shown or request.persistent or yes or is_repeat):
+    if not (shown or request.persistent or yes or _sent_under(intent_id, request.cluster)):
         raise CommandError("the selector matches no incident that waits for approval. Nothing was sent.")
     print_table(
         ["incident", "node", "device", "type"],
