@@ -61,12 +61,14 @@ class ServiceProcess(subprocess.Popen):
             return False
 
     def output(self):
-        """Whole lines only, as the service may be in the midst of writing one."""
-        written = self.log_path.read_bytes()
-        return written[: written.rfind(b"\n") + 1].decode()
+        return self.log_path.read_text()
+
+    def whole_lines(self):
+        """The service may be in the midst of writing the last."""
+        return self.output().split("\n")[:-1]
 
     def log_lines(self):
-        return [json.loads(line) for line in self.output().splitlines() if line.startswith("{")]
+        return [json.loads(line) for line in self.whole_lines() if line.startswith("{")]
 
 
 class Installation(History):

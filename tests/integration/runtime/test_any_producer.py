@@ -157,4 +157,4 @@ def test_the_endpoints_answer_and_every_log_line_is_json(running):
             'intentd_consumer_lag_records{service="operation-tracker"} 0.0' in process.get("/metrics").text
         )
     )
-    assert {type(json.loads(line)) for line in process.output().splitlines()} == {dict}
+    assert {type(json.loads(line)) for line in process.whole_lines()} == {dict}
