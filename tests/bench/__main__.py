@@ -44,8 +44,8 @@ _ON_REQUEST = ("profile",)
 # As Kafka's own start script has them. The local stack's default gives up speed to start sooner.
 _JVM_OPTIONS = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
 # Or one part's files would be deleted in the midst of the next. It is also how often the broker looks for such
-# files, so at 0 it would spend a good part of a core on that.
-_DELETE_AT_ONCE = {"log.segment.delete.delay.ms": "500"}
+# files, so at 0 it would never rest.
+_DELETE_SOON = {"log.segment.delete.delay.ms": "500"}
 
 
 def main():
@@ -58,7 +58,7 @@ def main():
         TemporaryDirectory(prefix="bench-", dir=options.output.parent.absolute()) as folder,
         GraphServer({CHANNEL: generated_graph()}) as graphs,
     ):
-        kafka = KafkaServer(Path(folder) / "kafka", jvm_options=_JVM_OPTIONS, properties=_DELETE_AT_ONCE)
+        kafka = KafkaServer(Path(folder) / "kafka", jvm_options=_JVM_OPTIONS, properties=_DELETE_SOON)
         try:
             kafka.start()
             figures = _measure(Rig(kafka, graphs.url, Path(folder), options.partitions), options)

@@ -95,7 +95,7 @@ def test_a_daemon_that_ignores_sigterm_is_killed(tmp_path):
 @pytest.mark.parametrize("detach", [False, True])
 def test_only_a_detached_daemon_outlives_a_killed_caller(tmp_path, detach):
     caller = (
-        "import os, pathlib, sys; from intentd_cli.local.daemon import LOOPBACK, Daemon, free_port\n"
+        "import os, pathlib, sys; from intentd_cli.local.daemon import Daemon\n"
         "daemon = Daemon('server', pathlib.Path(sys.argv[1]))\n"
         f"daemon.spawn(['sleep', '600'], detach={detach}); os.kill(os.getpid(), 9)"
     )
